@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# mypy and import-linter cannot follow setup.py's folder mapping, so they read this tree of links.
+TREE ?= build/tree
+
+.PHONY: demo test lint types tree
+
+demo: .venv/installed
+	$(BIN)/corrobot demo
+
+test: lint types
+	$(BIN)/pytest
+
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: .venv/developing tree
+	MYPYPATH=$(TREE) $(BIN)/mypy -p corrobot
+	PYTHONPATH=$(TREE) $(BIN)/lint-imports --no-cache
+
+tree:
+	@rm -rf $(TREE) && mkdir -p $(TREE)/corrobot
+	@ln -s $(abspath $(filter-out %/__pycache__,$(wildcard plugin/*)) collectors dashboards detector zeek_scripts) $(TREE)/corrobot
+
+.venv/installed: pyproject.toml setup.py
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c requirements-dev.txt -e .
+	touch $@
+
+.venv/developing: .venv/installed requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,1 @@
+"""Sources to typed records; records to aligned windows."""

@@ -1,0 +1,1 @@
+"""Index templates, Kibana dashboards and detection rules, as data."""

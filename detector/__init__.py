@@ -1,0 +1,1 @@
+"""Cues, models, training, thresholds, incidents and drills. Nothing here uses the network."""

@@ -1,0 +1,5 @@
+import sys
+
+from corrobot.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The Zeek package, as data."""
