@@ -1,0 +1,1 @@
+"""The live service: robots and Zeek in, findings out."""
