@@ -1,0 +1,189 @@
+"""Recorded inputs as runs: each a stretch of time, with its records from all sources in one order."""
+
+import heapq
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, combinations
+from operator import attrgetter
+from pathlib import Path
+
+from corrobot.collectors.bags import Bag
+from corrobot.collectors.errors import InputError
+from corrobot.collectors.messages import TF, TYPES
+from corrobot.collectors.records import SECOND, Telemetry, Topic
+from corrobot.collectors.sources import Source, ZeekLogs, open_files
+from corrobot.collectors.traffic import Traffic
+
+SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split recording
+SIMULATED_BEFORE = 946_684_800 * SECOND  # the year 2000
+
+# name_3.mcap, name_3.db3.zstd, name_2026-01-02-10-00-00_3.bag.active, name_00003_20260102100000.pcapng
+_PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:_\d{14})?(?:\.[a-z]\w*)+|(.*\.pcap)(\d*)")
+
+
+class Run:
+    """Sources that overlap in time, or follow each other as the parts of a split recording."""
+
+    def __init__(self, sources: Sequence[Source], notes: Sequence[str] = ()) -> None:
+        self.sources = sorted(sources, key=attrgetter("start"))
+        self.start = min(source.start for source in sources)
+        self.end = max(source.end for source in sources)
+        self.has_traffic = any(not isinstance(source, Bag) for source in sources)
+        counts: Counter[tuple[str, str]] = Counter()
+        for topic in chain.from_iterable(source.topics for source in sources):
+            counts[topic.name, topic.type] += topic.messages
+        self.topics = [Topic(name, type, count) for (name, type), count in sorted(counts.items())]
+        self._notes = list(notes)
+
+    @property
+    def name(self) -> str:
+        """The file, or the folder that holds all of the run's files."""
+        paths = [source.path.absolute() for source in self.sources]
+        common = Path(os.path.commonpath(paths))
+        if len(paths) == 1 and common.with_name("metadata.yaml").is_file():
+            return common.parent.name
+        return common.name or paths[0].name
+
+    @property
+    def notes(self) -> list[str]:
+        """What to tell the user. Reading the records can add to it."""
+        return self._notes + [f"{source.path}: {note}" for source in self.sources for note in source.notes]
+
+    def records(self, topics: Collection[str] | None = None) -> Iterator[Telemetry | Traffic]:
+        """Every record in order of `time`, streamed. Of telemetry, only `topics` are decoded."""
+        # Parts that follow each other share a lane, so a thousand of them need one open file.
+        lanes: list[list[Source]] = []
+        for source in self.sources:
+            lane = next((lane for lane in lanes if lane[-1].end <= source.start), None)
+            if lane is None:
+                lanes.append([source])
+            else:
+                lane.append(source)
+        streams = [chain.from_iterable(source.records(topics) for source in lane) for lane in lanes]
+        return streams[0] if len(streams) == 1 else heapq.merge(*streams, key=attrgetter("time"))
+
+
+def _continues(first: Source, second: Source) -> bool:
+    """Whether `second` is the next file of a recording that was split."""
+    if not abs(second.start - first.end) <= SPLIT_GAP or second.end <= first.end:
+        return False
+    before, after = _PART.fullmatch(first.path.name), _PART.fullmatch(second.path.name)
+    if not before or not after or (before[1] or before[3]) != (after[1] or after[3]):
+        return False
+    following = int(after[2] or after[4] or 0) == int(before[2] or before[4] or 0) + 1
+    return following and second.start > (first.start + first.end) // 2
+
+
+def _overlap(first: Source | Run, second: Source | Run) -> bool:
+    return first.start <= second.end and second.start <= first.end
+
+
+def _sensors(source: Source) -> set[str]:
+    return {topic.name for topic in source.topics if topic.messages and topic.type in TYPES - {TF}}
+
+
+def _related(first: Run, second: Run) -> bool:
+    pairs = ((a, b) for a in first.sources for b in second.sources)
+    return _overlap(first, second) or any(_continues(a, b) or _continues(b, a) for a, b in pairs)
+
+
+def _rivals(first: Run, second: Run) -> bool:
+    """Whether both recorded one topic at one time: two robots, or two runs in simulated time."""
+    return any(
+        _overlap(a, b) and _sensors(a) & _sensors(b) and not (_continues(a, b) or _continues(b, a))
+        for a in first.sources
+        for b in second.sources
+    )
+
+
+def _merge(*runs: Run) -> Run:
+    sources = dict.fromkeys(source for run in runs for source in run.sources)
+    return Run(list(sources), list(dict.fromkeys(note for run in runs for note in run._notes)))
+
+
+def _join(runs: list[Run]) -> list[Run]:
+    joined: list[Run] = []
+    for run in sorted(runs, key=lambda run: (not run.topics, run.start)):
+        near = [other for other in joined if _related(other, run) and not _rivals(other, run)]
+        if not any(_rivals(a, b) for a, b in combinations(near, 2)):
+            joined = [other for other in joined if other not in near] + [_merge(*near, run)]
+        elif run.topics:  # nothing says which of the rivals it belongs to
+            joined.append(run)
+        else:  # one tap can see several robots
+            joined = [_merge(other, run) if other in near else other for other in joined]
+    return joined
+
+
+def _open_folder(folder: Path, seen: set[Path], notes: list[str]) -> list[Run]:
+    """What lies together is joined first, so that runs made at the same time keep their own traffic."""
+    entries = _unseen([path for path in sorted(folder.iterdir()) if not path.name.startswith(".")], seen)
+    sources, _ = open_files([path for path in entries if path.is_file()])
+    runs = _runs_of(sources, notes)
+    if runs and (folder / "metadata.yaml").is_file():
+        runs = [_merge(*runs)]
+    return _join(runs + [run for path in entries if path.is_dir() for run in _open_folder(path, seen, notes)])
+
+
+def _unseen(paths: Sequence[Path], seen: set[Path]) -> list[Path]:
+    fresh = []
+    for path in paths:
+        if (real := path.resolve()) not in seen:
+            seen.add(real)
+            fresh.append(path)
+    return fresh
+
+
+def _runs_of(sources: list[Source], notes: list[str]) -> list[Run]:
+    runs = []
+    for source in sources:
+        if source.end or any(topic.messages for topic in source.topics):
+            runs.append(Run([source]))
+        else:
+            notes.extend(f"{source.path}: {note}" for note in [*source.notes, "it holds no messages"])
+    return runs
+
+
+def _without_doubled_traffic(run: Run) -> Run:
+    logs = [source for source in run.sources if isinstance(source, ZeekLogs)]
+    captures = [source for source in run.sources if not isinstance(source, Bag | ZeekLogs)]
+    doubled = [capture for capture in captures if any(_overlap(capture, log) for log in logs)]
+    notes = [f"{capture.path}: left out, because Zeek's logs cover the same time" for capture in doubled]
+    return Run([source for source in run.sources if source not in doubled], run._notes + notes)
+
+
+def open_runs(paths: Sequence[Path]) -> list[Run]:
+    """The runs in some files and folders, earliest first. There is at least one."""
+    seen: set[Path] = set()
+    notes: list[str] = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or folder")
+        if not (path.is_file() or path.is_dir()):
+            raise InputError(f"{path}: it is read more than once, so it must be a file, not a pipe or device")
+    paths = _unseen([path.parent if path.name == "metadata.yaml" else path for path in paths], seen)
+    sources, others = open_files([path for path in paths if path.is_file()])
+    for other in others:
+        reason = "it is not a ROS bag, a capture or a Zeek log" if other.stat().st_size else "it is empty"
+        raise InputError(f"{other}: {reason}")
+    runs = _runs_of(sources, notes)
+    for folder in filter(Path.is_dir, paths):
+        found = _open_folder(folder, seen, notes)
+        if not found:
+            notes.append(f"{folder}: no bag, capture or Zeek log in it holds a message")
+        runs += found
+    if not runs:
+        raise InputError("; ".join(notes))
+    runs = sorted(map(_without_doubled_traffic, _join(runs)), key=attrgetter("start"))
+    runs[0]._notes += notes
+    for run in runs:
+        if run.topics and run.start < SIMULATED_BEFORE:
+            run._notes.append(
+                f"{run.name}: its clock is simulated or was never set, so its dates are not real"
+            )
+        if not run.topics and any(other.topics for other in runs):
+            run._notes.append(f"{run.name}: its traffic overlaps no bag in time, so it is a run of its own")
+    if any(_rivals(a, b) for a, b in combinations(runs, 2) if _overlap(a, b)):
+        runs[0]._notes.append("bags that hold the same topics at the same time are separate runs")
+    return runs
