@@ -8,7 +8,7 @@ TREE ?= build/tree
 demo: .venv/installed
 	$(BIN)/corrobot demo
 
-test: lint types
+test: lint types .tools/opensearch/installed
 	$(BIN)/pytest
 
 lint: .venv/developing
@@ -30,4 +30,13 @@ tree:
 
 .venv/developing: .venv/installed requirements-dev.txt
 	$(BIN)/pip install -q -r requirements-dev.txt
+	touch $@
+
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+
+.tools/opensearch/installed:
+	@test -n "$(CONDA)" || { echo "The tests run a real OpenSearch from conda-forge. Install micromamba, mamba or conda (none needs root)."; exit 1; }
+	rm -rf $(@D)
+	$(CONDA) create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge opensearch=3.5
+	mkdir -p $(@D)/libexec/opensearch/plugins
 	touch $@

@@ -1,0 +1,1 @@
+"""Talking to Elasticsearch and Kibana, and installing what `dashboards/` holds."""
