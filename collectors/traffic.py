@@ -39,14 +39,16 @@ class Sighted(Struct, frozen=True, kw_only=True):
 class StreamSlice(Sighted, frozen=True, kw_only=True):
     """One writer's messages from one address and MAC to one address, from `seen` for `duration` seconds.
 
-    A slice in which nothing was sent has no record.
+    A slice in which nothing was sent has no record. A message that goes to two hosts is in the `messages`
+    of both slices, and in the `published` of the first alone.
     """
 
     duration: float
-    writer: str  # an RTPS writer's GUID, or for TCP an id of the connection
+    writer: str  # an RTPS writer's GUID, or for TCP its two ends: 10.0.0.1:34283>10.0.0.2:45282
     type: str = ""  # in ROS 2 form where it is a ROS type
-    messages: int  # new ones: no retransmissions, no copies for further readers
+    messages: int  # new on this path: no retransmissions, no copies for further readers at that address
     bytes: int  # their serialised size
+    published: int = 0  # new on any path; its sum over a topic is the topic's true count
     spacing_mean: float | None = None  # seconds from the message before, in this slice or an earlier one
     spacing_max: float | None = None
     delay_mean: float | None = None  # seconds from source stamp to tap, with any offset between clocks
@@ -92,3 +94,13 @@ class Notice(Sighted, frozen=True, kw_only=True):
 
 
 Traffic = StreamSlice | GraphChange | ControlCall | Notice
+
+
+class BlindSpot(Struct, frozen=True, kw_only=True):
+    """Traffic that the tap saw and could not read. It explains a want of records, and is not one."""
+
+    seen: int
+    flow: Flow
+    protocol: str  # rtps, rosbridge, zenoh, udpros, ...; empty where not even that shows
+    reason: Literal["bad_checksums", "encrypted", "compressed", "not_decoded", "limit"]
+    detail: str = ""
