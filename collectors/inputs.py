@@ -13,12 +13,13 @@ from corrobot.collectors.bags import Bag
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES
 from corrobot.collectors.records import SECOND, Telemetry, Topic
-from corrobot.collectors.sources import Source, ZeekLogs, open_files
+from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files
 from corrobot.collectors.traffic import Traffic
 
 SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split recording
 SIMULATED_BEFORE = 946_684_800 * SECOND  # the year 2000
 
+_INPUT = re.compile(r"\.(bag|mcap|db3|pcap|pcapng)(\.\w+)?$")  # names that promise an input
 # name_3.mcap, name_3.db3.zstd, name_2026-01-02-10-00-00_3.bag.active, name_00003_20260102100000.pcapng
 _PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:_\d{14})?(?:\.[a-z]\w*)+|(.*\.pcap)(\d*)")
 
@@ -119,10 +120,12 @@ def _join(runs: list[Run]) -> list[Run]:
 def _open_folder(folder: Path, seen: set[Path], notes: list[str]) -> list[Run]:
     """What lies together is joined first, so that runs made at the same time keep their own traffic."""
     entries = _unseen([path for path in sorted(folder.iterdir()) if not path.name.startswith(".")], seen)
-    sources, _ = open_files([path for path in entries if path.is_file()])
+    sources, others = open_files([path for path in entries if path.is_file()])
+    notes += (f"{file}: left out, because {why}" for file, why in others.items() if _INPUT.search(file.name))
     runs = _runs_of(sources, notes)
     if runs and (folder / "metadata.yaml").is_file():
         runs = [_merge(*runs)]
+        notes += (f"{folder}: its part {name} is missing" for name in missing_parts(folder / "metadata.yaml"))
     return _join(runs + [run for path in entries if path.is_dir() for run in _open_folder(path, seen, notes)])
 
 
@@ -164,9 +167,8 @@ def open_runs(paths: Sequence[Path]) -> list[Run]:
             raise InputError(f"{path}: it is read more than once, so it must be a file, not a pipe or device")
     paths = _unseen([path.parent if path.name == "metadata.yaml" else path for path in paths], seen)
     sources, others = open_files([path for path in paths if path.is_file()])
-    for other in others:
-        reason = "it is not a ROS bag, a capture or a Zeek log" if other.stat().st_size else "it is empty"
-        raise InputError(f"{other}: {reason}")
+    if others:
+        raise InputError("; ".join(f"{file}: {why}" for file, why in others.items()))
     runs = _runs_of(sources, notes)
     for folder in filter(Path.is_dir, paths):
         found = _open_folder(folder, seen, notes)

@@ -137,11 +137,20 @@ def _stamp(header: Any) -> int:
 
 def _from_scan(message: Any, topic: str, time: int) -> list[Telemetry]:
     with np.errstate(over="ignore"):
-        ranges = np.asarray(message.ranges, np.float32)
+        ranges = np.array(message.ranges, np.float32)
     if ranges.ndim != 1:
         raise Refused("its ranges are not a list of numbers")
     geometry = message.angle_min, message.angle_increment, message.range_min, message.range_max
     return [scan(time, _stamp(message.header), topic, message.header.frame_id, *geometry, ranges)]
+
+
+def _column(fields: dict[str, Any], name: str, step: int, big_endian: bool) -> tuple[np.dtype[Any], int]:
+    if name not in fields or fields[name].datatype not in _FIELD_TYPES:
+        raise Refused(f"its points have no number called {name}")
+    kind = np.dtype((">" if big_endian else "<") + _FIELD_TYPES[fields[name].datatype])
+    if not 0 <= fields[name].offset <= step - kind.itemsize:
+        raise Refused(f"its field {name} lies outside the point")
+    return kind, fields[name].offset
 
 
 def _points(cloud: Any) -> NDArray[np.float32]:
@@ -158,14 +167,9 @@ def _points(cloud: Any) -> NDArray[np.float32]:
     if len(data) < (height - 1) * row_step + width * step:
         raise Refused(f"its {len(data)} bytes are too few for {height} x {width} points of {step} bytes")
     fields = {field.name: field for field in _few(cloud.fields, "fields")}
-    for axis, name in enumerate("xyz"):
-        if name not in fields or fields[name].datatype not in _FIELD_TYPES:
-            raise Refused(f"its points have no number called {name}")
-        kind = np.dtype((">" if cloud.is_bigendian else "<") + _FIELD_TYPES[fields[name].datatype])
-        offset = fields[name].offset
-        if not 0 <= offset <= step - kind.itemsize:
-            raise Refused(f"its field {name} lies outside the point")
-        with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
+        for axis, name in enumerate("xyz"):
+            kind, offset = _column(fields, name, step, cloud.is_bigendian)
             column = np.ndarray((height, width), kind, data, offset, (row_step, step))
             points.reshape(height, width, 3)[:, :, axis] = column
     return points

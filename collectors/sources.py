@@ -1,5 +1,6 @@
 """Finds the bags, captures and Zeek logs behind the paths that a user gives. Content decides, not names."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +9,8 @@ from corrobot.collectors.bags.reader import Bag, is_bag
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.traffic import Traffic
+
+_ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
 
 class Source(Protocol):
@@ -48,11 +51,23 @@ def is_zeek_log(path: Path) -> bool:
     return is_zeek_log(path)
 
 
-def open_files(files: Sequence[Path]) -> tuple[list[Source], list[Path]]:
-    """The sources among some files, and the files that are none."""
+def _why_not(file: Path) -> str:
+    with file.open("rb") as stream:
+        head = stream.read(262)
+    if not head:
+        return "it is empty"
+    if head.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, not the data; fetch that with `git lfs pull`"
+    if head.startswith(_ARCHIVES) or head[257:] == b"ustar":
+        return "it is an archive, or compressed in a way that is not read; unpack it first"
+    return "it is not a ROS bag, a capture or a Zeek log"
+
+
+def open_files(files: Sequence[Path]) -> tuple[list[Source], dict[Path, str]]:
+    """The sources among some files, and why each other file is none."""
     sources: list[Source] = []
     logs: dict[Path, list[Path]] = {}
-    others = []
+    others = {}
     for file in files:
         try:
             if is_bag(file):
@@ -60,7 +75,14 @@ def open_files(files: Sequence[Path]) -> tuple[list[Source], list[Path]]:
             elif is_zeek_log(file):
                 logs.setdefault(file.parent, []).append(file)
             else:
-                others.append(file)
+                others[file] = _why_not(file)
         except InputError as error:
-            raise InputError(f"{file}: {error}") from error
+            others[file] = str(error)
     return [*sources, *map(ZeekLogs, logs.values())], others
+
+
+def missing_parts(metadata: Path) -> list[str]:
+    """The files that a ROS 2 bag's metadata.yaml lists and its folder lacks. Nothing else is read from it."""
+    listed = re.findall(r"[^\s/'\"]+\.(?:mcap|db3)\b", metadata.read_text(errors="replace"))
+    present = "/".join(file.name for file in metadata.parent.iterdir())
+    return [name for name in dict.fromkeys(listed) if name not in present]

@@ -10,6 +10,7 @@ from zlib import crc32
 from corrobot.collectors.bags.storage import (
     CUT_SHORT,
     DAMAGE,
+    LARGE,
     Bytes,
     Channel,
     Chunk,
@@ -50,13 +51,14 @@ def _records(data: Bytes, at: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _messages(data: Bytes, at: int, end: int, wanted: Collection[int]) -> list[Message]:
-    messages = []
+    messages: list[Message] = []
+    view = memoryview(data)
     head, size = _MESSAGE_HEAD.unpack_from, _MESSAGE_HEAD.size
     while at + size <= end:
         opcode, length, channel, time = head(data, at)
         after = at + 9 + length
         if opcode == _MESSAGE and channel in wanted and after <= end:
-            messages.append((time, channel, data[at + size : after]))
+            messages.append((time, channel, (view if length > LARGE else data)[at + size : after]))
         at = after
     return messages
 
@@ -158,6 +160,6 @@ def read_index(path: Path) -> Index:
             return _scan(file, size)
 
 
-def read_messages(path: Path, index: Index, wanted: Collection[int]) -> Iterator[list[Message]]:
+def read_messages(path: Path, index: Index, wanted: Collection[int]) -> Iterator[Message]:
     with path.open("rb") as file:
         yield from in_time_order(index, wanted, lambda c: _messages(*_contents(file, c.offset), wanted))

@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from types import ModuleType
 
 from corrobot.collectors.bags import mcap, ros1, sqlite
-from corrobot.collectors.bags.decoding import ENCODINGS, decoder
-from corrobot.collectors.bags.storage import ZSTD_MAGIC, Damaged, Index, Message, unpack, zstd
+from corrobot.collectors.bags.decoding import ENCODINGS, MALFORMED, Decoder, decoder
+from corrobot.collectors.bags.storage import ZSTD_MAGIC, Damaged, Index, Message, Payload, unpack, zstd
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES, Refused, ros2_type
 from corrobot.collectors.records import Telemetry, Topic, Transform
 
 _CONTAINERS = (mcap, ros1, sqlite)
+_BIG_ENDIAN, _LITTLE_ENDIAN = b"\0\0", b"\0\1"  # how a CDR message starts
 _OLD_TF = "tf/msg/tfMessage"  # the same layout, before ROS Hydro
 _TF_SAMPLE = 2000  # messages of /tf in which a fixed transform must never change
 _WORLD_FRAMES = ("odom", "map", "world")  # a robot that stands still is not fixed in these
@@ -48,6 +49,17 @@ def _plain(path: Path) -> Iterator[Path]:
                 copy.write(block)
         copy.flush()
         yield Path(copy.name)
+
+
+def _unusual_cdr(type: str, data: Payload) -> tuple[Decoder, Payload]:
+    if data[:4] == ZSTD_MAGIC:  # rosbag2 can compress each message
+        try:
+            data = unpack("zstd", data)
+        except Damaged as error:
+            raise Refused("it cannot be decompressed") from error
+    if data[:2] not in (_LITTLE_ENDIAN, _BIG_ENDIAN):
+        raise Refused("it is not in plain CDR")
+    return decoder(type, "cdr", big_endian=data[:2] == _BIG_ENDIAN), data
 
 
 class Bag:
@@ -93,25 +105,26 @@ class Bag:
             yield from self._decode(self._messages(path, wanted - moving), wanted - moving)
 
     def _messages(self, path: Path, wanted: Collection[int]) -> Iterator[Message]:
-        return chain.from_iterable(self._container.read_messages(path, self._index, wanted) if wanted else ())
+        return iter(self._container.read_messages(path, self._index, wanted) if wanted else ())
 
     def _decode(self, messages: Iterator[Message], wanted: Collection[int]) -> Iterator[Telemetry]:
-        channels = self._index.channels
-        decoders = {
-            id: decoder(channels[id].topic, channels[id].type, channels[id].encoding) for id in wanted
+        channels = {id: self._index.channels[id] for id in wanted}
+        plans = {
+            id: (decoder(c.type, c.encoding), c.topic, c.encoding == "cdr") for id, c in channels.items()
         }
-        packable = {id for id in wanted if channels[id].encoding == "cdr"}
         refused: Counter[str] = Counter()
         for time, id, data in messages:
+            decode, topic, cdr = plans[id]
             try:
-                # rosbag2 can compress each message. CDR itself never starts this way.
-                if id in packable and data[:4] == ZSTD_MAGIC:
-                    data = unpack("zstd", data)
-                yield from decoders[id](data, time)
-            except (Refused, Damaged) as error:
-                topic = channels[id].topic
+                if cdr and data[:2] != _LITTLE_ENDIAN:
+                    decode, data = _unusual_cdr(channels[id].type, data)
+                records = decode(data, topic, time)
+            except (Refused, *MALFORMED) as error:
+                reason = error if isinstance(error, Refused) else f"its bytes are not a {channels[id].type}"
                 refused[topic] += 1
-                self._refusals[topic] = f"{topic}: {refused[topic]} left out, the last because {error}"
+                self._refusals[topic] = f"{topic}: {refused[topic]} left out, the last because {reason}"
+            else:
+                yield from records
 
     def _fixed_transforms(self, path: Path, wanted: Collection[int]) -> Iterator[Transform]:
         """Robots from before /tf_static repeat their fixed transforms on /tf."""

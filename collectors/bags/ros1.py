@@ -9,6 +9,7 @@ from typing import BinaryIO
 from corrobot.collectors.bags.storage import (
     CUT_SHORT,
     DAMAGE,
+    LARGE,
     MAX_CHUNK,
     Bytes,
     Channel,
@@ -72,11 +73,14 @@ def _records(data: Bytes, at: int, end: int) -> Iterator[tuple[int, int, int]]:
 
 
 def _messages(data: Bytes, at: int, end: int, wanted: Collection[int]) -> list[Message]:
-    messages = []
+    messages: list[Message] = []
+    view = memoryview(data)
     for header, start, after in _records(data, at, end):
         channel = _LENGTH(data, data.find(_CONN_FIELD, header, start) + 9)[0]
         if channel in wanted and (time := data.find(_TIME_FIELD, header, start)) >= 0:
-            messages.append((_time(data, time + 9), channel, data[start:after]))
+            messages.append(
+                (_time(data, time + 9), channel, (view if after - start > LARGE else data)[start:after])
+            )
     return messages
 
 
@@ -150,6 +154,6 @@ def read_index(path: Path) -> Index:
         return _scan(file, first, size)
 
 
-def read_messages(path: Path, index: Index, wanted: Collection[int]) -> Iterator[list[Message]]:
+def read_messages(path: Path, index: Index, wanted: Collection[int]) -> Iterator[Message]:
     with path.open("rb") as file:
         yield from in_time_order(index, wanted, lambda c: _messages(*_contents(file, c.offset), wanted))

@@ -22,11 +22,13 @@ else:
     from backports import zstd
 
 MAX_CHUNK = 1 << 30  # bytes, unpacked; the same limit holds for one compressed message
+LARGE = 1 << 14  # bytes of a message from which a view of it is cheaper than a copy
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 CUT_SHORT = "it was cut short, or is still being written; the messages that are whole are used"
 
 Bytes = bytes | mmap.mmap
-Message = tuple[int, int, bytes]  # time, channel id, serialised data
+Payload = bytes | memoryview
+Message = tuple[int, int, Payload]  # time, channel id, serialised data
 
 
 class Damaged(Exception):
@@ -83,7 +85,7 @@ def window(file: BinaryIO, offset: int, size: int) -> tuple[Bytes, int, int]:
     return mapped, start, start + size
 
 
-def unpack(compression: str, data: bytes, size: int = MAX_CHUNK) -> bytes:
+def unpack(compression: str, data: Payload, size: int = MAX_CHUNK) -> bytes:
     """Decompress at most `size` bytes. Data that was cut short gives what it can."""
     if size > MAX_CHUNK:
         raise Damaged(f"a chunk is larger than {MAX_CHUNK >> 20} MiB")
@@ -102,14 +104,14 @@ def unpack(compression: str, data: bytes, size: int = MAX_CHUNK) -> bytes:
 
 def in_time_order(
     index: Index, wanted: Collection[int], load: Callable[[Chunk], list[Message]]
-) -> Iterator[list[Message]]:
-    """The messages of the chunks in batches, holding only the chunks that overlap in time."""
+) -> Iterator[Message]:
+    """The messages of the chunks, holding only the chunks that overlap in time."""
     chunks = [c for c in index.chunks if not c.channels or any(channel in c.channels for channel in wanted)]
     time = itemgetter(0)
     held: list[Message] = []
     for chunk in sorted(chunks, key=attrgetter("start", "offset")):
         ready = bisect_left(held, chunk.start, key=time)
-        yield held[:ready]
+        yield from held[:ready]
         del held[:ready]
         try:
             messages = sorted(load(chunk), key=time)
@@ -119,7 +121,7 @@ def in_time_order(
             index.notes.append(skipped(chunk.offset, error))
             continue
         held = sorted(held + messages, key=time) if held else messages
-    yield held
+    yield from held
 
 
 def skipped(offset: int, error: Exception) -> str:

@@ -51,7 +51,7 @@ def _twist(record: Odometry | Command) -> Any:
     return _make(messages.TWIST, _vector(x=record.speed), _vector(z=record.turn_rate))
 
 
-def _message(record: Telemetry, stamped: bool) -> Any:
+def to_message(record: Telemetry, stamped: bool) -> Any:
     match record:
         case Scan():
             angle_max = record.angle_min + record.angle_increment * (len(record.ranges) - 1)
@@ -116,7 +116,7 @@ class BagWriter:
             self._writer.finish()  # type: ignore[no-untyped-call]
 
     def write(self, record: Telemetry) -> None:
-        message = _message(record, record.topic in self.stamped)
+        message = to_message(record, record.topic in self.stamped)
         type, store = message.__msgtype__, typestore("cdr")
         if (record.topic, type) not in self._channels:
             definition = store.generate_msgdef(type, ros_version=2)[0]
