@@ -60,11 +60,12 @@ class Evidence(Struct, frozen=True):
 
 
 class Suspect(Struct, frozen=True):
-    """Whom the wire points at. When only the MAC gives an impostor away, the address is the victim's."""
+    """Whom the wire accuses."""
 
     flow: Flow
     node: str = ""
     topic: str = ""
+    borrowed_address: bool = False  # only the MAC gives the impostor away: the address is the victim's
 
 
 class MotionSample(Struct, frozen=True):
