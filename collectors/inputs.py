@@ -14,7 +14,7 @@ from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES
 from corrobot.collectors.records import SECOND, Telemetry, Topic
 from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files
-from corrobot.collectors.traffic import Traffic
+from corrobot.collectors.traffic import BlindSpot, Traffic
 
 SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split recording
 SIMULATED_BEFORE = 946_684_800 * SECOND  # the year 2000
@@ -50,7 +50,15 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """What to tell the user. Reading the records can add to it."""
-        return self._notes + [f"{source.path}: {note}" for source in self.sources for note in source.notes]
+        return self._notes + [
+            note if note.startswith(str(source.path)) else f"{source.path}: {note}"
+            for source in self.sources
+            for note in source.notes
+        ]
+
+    def blind_spots(self) -> list[BlindSpot]:
+        """Traffic that could not be read. For a capture it is known once the records have been read."""
+        return [spot for s in self.sources if isinstance(s, ZeekLogs) for spot in s.blind_spots()]
 
     def records(self, topics: Collection[str] | None = None) -> Iterator[Telemetry | Traffic]:
         """Every record in order of `time`, streamed. Of telemetry, only `topics` are decoded."""
@@ -91,12 +99,11 @@ def _related(first: Run, second: Run) -> bool:
 
 
 def _rivals(first: Run, second: Run) -> bool:
-    """Whether both recorded one topic at one time: two robots, or two runs in simulated time."""
-    return any(
-        _overlap(a, b) and _sensors(a) & _sensors(b) and not (_continues(a, b) or _continues(b, a))
-        for a in first.sources
-        for b in second.sources
-    )
+    """Whether both recorded one topic at one time, or each with its own traffic: two robots, or two trials."""
+    pairs = [(a, b) for a in first.sources for b in second.sources if _sensors(a) & _sensors(b)]
+    if any(_continues(a, b) or _continues(b, a) for a, b in pairs):
+        return False
+    return any((first.has_traffic and second.has_traffic) or _overlap(a, b) for a, b in pairs)
 
 
 def _merge(*runs: Run) -> Run:

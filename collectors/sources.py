@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from corrobot.collectors import unpacking, zeek
 from corrobot.collectors.bags.reader import Bag, is_bag
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.records import Telemetry, Topic
-from corrobot.collectors.traffic import Traffic
+from corrobot.collectors.traffic import BlindSpot, Traffic
 
 _ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
@@ -29,26 +30,17 @@ class Source(Protocol):
 
 class ZeekLogs:
     def __init__(self, files: Sequence[Path]) -> None:
-        from corrobot.collectors import zeek
-
         self.path = files[0].parent if len(files) > 1 else files[0]
         self.start, self.end = zeek.span(files) or (0, 0)
         self.topics: list[Topic] = []
         self.notes: list[str] = []
-        self.files = files
+        self._files = files
 
     def records(self, topics: Collection[str] | None = None) -> Iterator[Traffic]:
-        from corrobot.collectors import zeek
+        return zeek.read_logs(self._files, self.notes)
 
-        return zeek.read_logs(self.files)
-
-
-def is_zeek_log(path: Path) -> bool:
-    try:
-        from corrobot.collectors.zeek import is_zeek_log
-    except ImportError:
-        return False
-    return is_zeek_log(path)
+    def blind_spots(self) -> list[BlindSpot]:
+        return zeek.blind_spots(self._files)
 
 
 def _why_not(file: Path) -> str:
@@ -58,6 +50,8 @@ def _why_not(file: Path) -> str:
         return "it is empty"
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not the data; fetch that with `git lfs pull`"
+    if unpacking.head(file).startswith((b"#separator", b'{"ts":')):
+        return "it is a Zeek log, but not one of the ros_ logs that Corrobot's Zeek package writes"
     if head.startswith(_ARCHIVES) or head[257:] == b"ustar":
         return "it is an archive, or compressed in a way that is not read; unpack it first"
     return "it is not a ROS bag, a capture or a Zeek log"
@@ -72,7 +66,7 @@ def open_files(files: Sequence[Path]) -> tuple[list[Source], dict[Path, str]]:
         try:
             if is_bag(file):
                 sources.append(Bag(file))
-            elif is_zeek_log(file):
+            elif zeek.is_zeek_log(file):
                 logs.setdefault(file.parent, []).append(file)
             else:
                 others[file] = _why_not(file)

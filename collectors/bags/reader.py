@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from types import ModuleType
 
 from corrobot.collectors.bags import mcap, ros1, sqlite
 from corrobot.collectors.bags.decoding import ENCODINGS, MALFORMED, Decoder, decoder
-from corrobot.collectors.bags.storage import ZSTD_MAGIC, Damaged, Index, Message, Payload, unpack, zstd
+from corrobot.collectors.bags.storage import Damaged, Index, Message, Payload, unpack
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES, Refused, ros2_type
 from corrobot.collectors.records import Telemetry, Topic, Transform
+from corrobot.collectors.unpacking import ZSTD_MAGIC, head, plain
 
 _CONTAINERS = (mcap, ros1, sqlite)
 _BIG_ENDIAN, _LITTLE_ENDIAN = b"\0\0", b"\0\1"  # how a CDR message starts
@@ -23,32 +22,12 @@ _WORLD_FRAMES = ("odom", "map", "world")  # a robot that stands still is not fix
 
 
 def _container(path: Path) -> ModuleType | None:
-    with path.open("rb") as file:
-        head = file.read(16)
-    if head.startswith(ZSTD_MAGIC):
-        with suppress(zstd.ZstdError, EOFError), zstd.open(path) as packed:
-            head = packed.read(16)
-    return next((container for container in _CONTAINERS if head.startswith(container.MAGIC)), None)
+    magic = head(path)
+    return next((container for container in _CONTAINERS if magic.startswith(container.MAGIC)), None)
 
 
 def is_bag(path: Path) -> bool:
     return _container(path) is not None
-
-
-@contextmanager
-def _plain(path: Path) -> Iterator[Path]:
-    """The file itself, or a temporary copy if rosbag2 compressed it whole. No container can be streamed."""
-    with path.open("rb") as file:
-        packed = file.read(4) == ZSTD_MAGIC
-    if not packed:
-        yield path
-        return
-    with NamedTemporaryFile(prefix="corrobot-") as copy, zstd.open(path) as source:
-        with suppress(zstd.ZstdError, EOFError):  # the container then finds that it is cut short
-            while block := source.read1():
-                copy.write(block)
-        copy.flush()
-        yield Path(copy.name)
 
 
 def _unusual_cdr(type: str, data: Payload) -> tuple[Decoder, Payload]:
@@ -71,8 +50,8 @@ class Bag:
         if container is None:
             raise InputError("it is not a bag")
         self._container = container
-        with _plain(path) as plain:
-            self._index: Index = container.read_index(plain)
+        with plain(path) as file:
+            self._index: Index = container.read_index(file)
         self.start, self.end = self._index.start, self._index.end
         self._refusals: dict[str, str] = {}
         counts: Counter[tuple[str, str]] = Counter()
@@ -99,7 +78,7 @@ class Bag:
         moving = {id for id in transforms if not readable[id].topic.endswith("tf_static")}
         if not wanted:
             return
-        with _plain(self.path) as path:
+        with plain(self.path) as path:
             if moving == transforms and all(readable[id].encoding == "ros1" for id in moving):
                 yield from self._fixed_transforms(path, moving & wanted)
             yield from self._decode(self._messages(path, wanted - moving), wanted - moving)

@@ -7,7 +7,6 @@ how every recording ends when a robot loses power.
 import bz2
 import mmap
 import struct
-import sys
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
 from operator import attrgetter, itemgetter
@@ -16,14 +15,10 @@ from typing import BinaryIO
 import lz4.frame
 from msgspec import Struct, field
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from corrobot.collectors.unpacking import zstd
 
 MAX_CHUNK = 1 << 30  # bytes, unpacked; the same limit holds for one compressed message
 LARGE = 1 << 14  # bytes of a message from which a view of it is cheaper than a copy
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 CUT_SHORT = "it was cut short, or is still being written; the messages that are whole are used"
 
 Bytes = bytes | mmap.mmap
