@@ -12,7 +12,7 @@ from corrobot.collectors.records import SECOND
 from corrobot.config import Config
 from corrobot.detector.findings import Finding, Health, Incident, Link, Score, Severity
 from corrobot.ecs import incident as parts
-from corrobot.ecs.patterns import ADVICE, first_action
+from corrobot.ecs.patterns import ADVICE, HEALTH_TITLES, first_action
 from corrobot.ecs.values import SENTENCE_LENGTH, Document, ip, metres, number, text, timestamp, without_blanks
 from corrobot.elastic import names
 
@@ -156,7 +156,7 @@ class Encoder:
 
     def _health(self, health: Health) -> Event:
         document = {
-            "message": f"Robot is {health.state}",
+            "message": HEALTH_TITLES[health.state],
             "event": {
                 "action": "health",
                 "category": ["host"],
@@ -164,6 +164,7 @@ class Encoder:
                 "reason": text(health.reason, SENTENCE_LENGTH),
             },
             "corrobot": {
+                "group": _digest(health.robot, health.state, health.time // _HOUR) if health.changed else "",
                 "health": {"state": health.state, "present": health.present, "missing": health.missing},
                 "model": {"id": text(health.model)},
             },

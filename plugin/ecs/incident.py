@@ -43,11 +43,10 @@ def network(flow: Flow, protocol: str = "") -> Document:
 def suspect(found: Suspect | None) -> Document:
     if found is None:
         return {}
-    borrowed = getattr(found, "borrowed_address", False)
     address, hardware = text(found.flow.source), values.mac(found.flow.source_mac)
     return {
-        "id": hardware if borrowed else address or hardware,
-        "borrowed_address": borrowed,
+        "id": hardware if found.borrowed_address else address or hardware,
+        "borrowed_address": found.borrowed_address,
         "node": text(found.node),
         "topic": text(found.topic),
     }

@@ -121,6 +121,14 @@ ADVICE = {
     ),
 }
 
+HEALTH_TITLES = {
+    "healthy": "Robot is watched",
+    "degraded": "Robot is only partly watched",
+    "blind": "Robot has gone blind: no data arrives",
+    "parked": "Robot is parked and silent",
+    "drifted": "Robot's normal has changed: retrain its model",
+}
+
 _KEEP_CONNECTED = "Do not cut its network while it may be moving: that can also cut the way to stop it."
 
 

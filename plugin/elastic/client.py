@@ -2,7 +2,7 @@
 
 import ssl
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
@@ -32,6 +32,16 @@ class Outcome(Struct, frozen=True):
 
     status: int
     error: str = ""
+
+
+def found(request: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """A request's answer, or None for 404."""
+    try:
+        return request(*args, **kwargs)
+    except ServerError as error:
+        if error.status == 404:
+            return None
+        raise
 
 
 def _login(server: Server) -> tuple[str, str] | None:

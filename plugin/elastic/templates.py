@@ -2,7 +2,6 @@
 
 import hashlib
 from functools import cache
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +9,7 @@ from msgspec import Struct
 from corrobot.collectors.errors import InputError
 from corrobot.ecs.values import SENTENCE_LENGTH, Document
 from corrobot.elastic import sources
-from corrobot.elastic.client import Client, ServerError
+from corrobot.elastic.client import Client, found
 from corrobot.elastic.names import DATASETS, stream
 
 PIPELINE = "corrobot-final"
@@ -62,7 +61,7 @@ def mappings() -> Document:
 def resources(elastic: bool) -> list[Resource]:
     """In the order of installation. `elastic` adds what OpenSearch refuses."""
     source = sources.read("indices.yml")
-    found = [
+    wanted = [
         Resource(f"/_ingest/pipeline/{PIPELINE}", source["pipeline"]),
         Resource(
             f"/_component_template/{MAPPINGS}", {"template": {"mappings": mappings(), "settings": _SETTINGS}}
@@ -79,28 +78,19 @@ def resources(elastic: bool) -> list[Resource]:
         if elastic:
             # LogsDB, the default from 9.0, may rebuild _source, and a scene's lists need their order.
             settings = {"index.lifecycle.name": name, "index.mode": "standard"}
-            found += [
+            wanted += [
                 Resource(f"/_ilm/policy/{name}", _retention(source["retention"][dataset]), users_own=True),
                 Resource(f"/_component_template/{name}@settings", {"template": {"settings": settings}}),
             ]
             template["composed_of"] += [f"{name}@settings", CUSTOM]
             template["ignore_missing_component_templates"] = [CUSTOM]
-        found.append(Resource(f"/_index_template/{name}", template))
-    return found
+        wanted.append(Resource(f"/_index_template/{name}", template))
+    return wanted
 
 
 def _retention(days: int) -> Document:
     hot = {"actions": {"rollover": {"max_age": "30d", "max_primary_shard_size": "50gb"}}}
     return {"policy": {"phases": {"hot": hot, "delete": {"min_age": f"{days}d", "actions": {"delete": {}}}}}}
-
-
-def _get(client: Client, path: str) -> Any:
-    try:
-        return client.request("GET", path)
-    except ServerError as error:
-        if error.status == 404:
-            return None
-        raise
 
 
 def is_elastic(client: Client) -> bool:
@@ -112,7 +102,7 @@ def install_templates(client: Client, namespace: str, dry_run: bool = False) -> 
     """Returns what was done, or would be, as pairs of a verb and a name."""
     steps = []
     for resource in resources(is_elastic(client)):
-        if resource.users_own and _get(client, resource.path):
+        if resource.users_own and found(client.request, "GET", resource.path):
             steps.append(("keep", resource.path))
             continue
         if not dry_run:
@@ -128,15 +118,15 @@ def install_templates(client: Client, namespace: str, dry_run: bool = False) -> 
 def _outdated_streams(client: Client, namespace: str) -> list[str]:
     """Streams that were first written before these templates: only a new index takes them."""
     pattern = stream("*", namespace)
-    found = client.request("GET", f"/_resolve/index/{pattern}")
-    if plain := [index["name"] for index in found["indices"] if "data_stream" not in index]:
+    resolved = client.request("GET", f"/_resolve/index/{pattern}")
+    if plain := [index["name"] for index in resolved["indices"] if "data_stream" not in index]:
         raise InputError(
             f"{', '.join(plain)}: events were written before `corrobot setup`, into a plain index with "
             "guessed field types. Delete it or choose another `namespace`, and run setup again"
         )
     current = mappings()["_meta"]["corrobot"]
     outdated = []
-    for each in found["data_streams"]:
+    for each in resolved["data_streams"]:
         newest = each["backing_indices"][-1]
         meta = client.request("GET", f"/{newest}/_mapping")[newest]["mappings"].get("_meta", {})
         if meta.get("corrobot") != current:

@@ -1,0 +1,71 @@
+"""Events from NDJSON files, or from the server."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from corrobot.collectors.errors import InputError
+from corrobot.elastic.client import Client
+from corrobot.elastic.names import stream
+from corrobot.report.events import Event, decode
+from corrobot.terminal import say
+
+MAX_LINE = 1 << 20  # bytes
+PAGE = 2000  # events a request
+
+
+def from_file(path: Path) -> Iterator[Event]:
+    if str(path) == "-":
+        yield from _lines(sys.stdin.buffer, "standard input")  # type: ignore[arg-type]
+        return
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            yield from _lines(file, str(path))
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path}: damaged gzip: {error}") from None
+
+
+def _lines(file: io.BufferedIOBase, name: str) -> Iterator[Event]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), b""), 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{name}, line {number}: longer than {MAX_LINE:,} bytes, which no event is")
+        if not line.strip():
+            continue
+        try:
+            yield decode(line.removeprefix(codecs.BOM_UTF8))
+        except InputError as error:
+            # `watch` may be writing that line at this moment.
+            if number == 1 or line.endswith(b"\n"):
+                raise InputError(f"{name}, line {number}: {error}") from None
+            say(f"{name}: the last line is cut short, and is left out")
+
+
+def from_server(client: Client, namespace: str, since: datetime, until: datetime) -> Iterator[Event]:
+    # With a wildcard, a stream that has no event yet is no error.
+    streams = stream("*", namespace)
+    span = {"range": {"@timestamp": {"gte": since.isoformat(), "lte": until.isoformat()}}}
+    shown = {"terms": {"event.dataset": ["corrobot.incident", "corrobot.health"]}}
+    search: dict[str, Any] = {
+        "size": PAGE,
+        "query": {"bool": {"filter": [span, shown]}},
+        "sort": [{"@timestamp": "asc"}, {"event.id": "asc"}],
+        "track_total_hits": False,
+    }
+    whole = {"allow_partial_search_results": "false"}
+    while True:
+        answer = client.request("POST", f"/{streams}/_search", search, whole)
+        if not answer["_shards"]["total"]:
+            raise InputError(f"{client.name} has no {streams}, or these credentials may not read it")
+        hits = answer["hits"]["hits"]
+        yield from (decode(msgspec.json.encode(hit["_source"])) for hit in hits)
+        if len(hits) < PAGE:
+            return
+        search["search_after"] = hits[-1]["sort"]
