@@ -3,12 +3,12 @@ BIN := .venv/bin
 # mypy and import-linter cannot follow setup.py's folder mapping, so they read this tree of links.
 TREE ?= build/tree
 
-.PHONY: demo test lint types tree
+.PHONY: chromium demo test lint types tree
 
 demo: .venv/installed
 	$(BIN)/corrobot demo
 
-test: lint types .tools/opensearch/installed
+test: lint types .tools/opensearch/installed chromium
 	$(BIN)/pytest
 
 lint: .venv/developing
@@ -40,3 +40,9 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 	$(CONDA) create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge opensearch=3.5
 	mkdir -p $(@D)/libexec/opensearch/plugins
 	touch $@
+
+# The report's tests drive a real browser. CHROMIUM may name one that is not on PATH.
+chromium:
+	@test -n "$(CHROMIUM)" || { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null \
+		|| { test "$$(id -u)" = 0 && apt-get update -q && apt-get install -y -q chromium; } \
+		|| { echo "The report's tests need Chromium. Install it (Debian: sudo apt-get install chromium)."; exit 1; }
