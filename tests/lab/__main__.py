@@ -1,19 +1,31 @@
-"""A simulated robot, to test the detector on. See docs/lab.md."""
+"""A simulated robot to test the detector on. See docs/lab.md."""
 
 import argparse
+import os
+import shutil
+import sys
 from dataclasses import fields
 from pathlib import Path
 
-from tests.lab.layouts import WORLDS
-from tests.lab.lidar import LIDARS
-from tests.lab.scenarios import LAYOUTS, SCENARIOS, Run
+from tests.lab.scenarios import LAYOUTS, LIDARS, SCENARIOS, STACKS, WORLDS, LabError, Run
 
 
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m tests.lab", description=__doc__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("list", help="name the scenarios")
-    _add_run(commands.add_parser("simulate", help="drive without ROS, faster than real time"), 30)
+    commands = parser.add_subparsers(required=True)
+
+    def command(function):
+        added = commands.add_parser(
+            function.__name__[1:], help=function.__doc__, description=function.__doc__
+        )
+        added.set_defaults(function=function)
+        return added
+
+    command(_list)
+    _add_run(command(_simulate), seconds=30)
+    _add_live(_add_run(command(_record), seconds=30), rosbridge_port=None)
+    _add_live(_add_run(command(_serve), seconds=3600), rosbridge_port=9090)
+    command(_zeek).add_argument("folders", type=Path, nargs="+", metavar="DIR")
     return parser
 
 
@@ -31,15 +43,66 @@ def _add_run(parser, seconds):
     return parser
 
 
-def main():
-    args = _parser().parse_args()
-    if args.command == "list":
-        for name, summary in SCENARIOS.items():
-            print(f"{name:20}{summary}")
-        return
+def _add_live(parser, rosbridge_port):
+    parser.add_argument("--stack", choices=STACKS, default="ros1")
+    parser.add_argument(
+        "--rosbridge-port", type=int, default=rosbridge_port, help="on loopback; 0 picks a free one"
+    )
+    parser.add_argument("--tap-port", type=int, help="a port on loopback that leads to the same on the tap's")
+
+
+def _run(args):
+    return Run(**{field.name: getattr(args, field.name) for field in fields(Run) if field.name in args})
+
+
+def _list(args):
+    """Name the scenarios."""
+    for name, summary in SCENARIOS.items():
+        print(f"{name:20}{summary}")
+
+
+def _simulate(args):
+    """Drive without ROS, faster than real time. Leaves robot.mcap and labels.json."""
     from tests.lab.simulation import Simulation
 
-    Simulation(Run(**{f.name: getattr(args, f.name) for f in fields(Run) if f.name in args})).save(args.out)
+    Simulation(_run(args)).save(args.out)
+
+
+def _record(args):
+    """Drive on a real ROS stack. Leaves wire.pcap, robot.mcap, labels.json and, with Zeek, zeek/."""
+    from tests.lab.session import conduct, write_zeek_logs
+
+    conduct(_run(args), args.out, keep=True, rosbridge_port=args.rosbridge_port, tap_port=args.tap_port)
+    if shutil.which("zeek"):
+        write_zeek_logs(args.out)
+
+
+def _serve(args):
+    """Leave the robot driving on a real ROS stack for `corrobot watch`, and record nothing."""
+    from tests.lab.session import conduct
+
+    conduct(_run(args), args.out, keep=False, rosbridge_port=args.rosbridge_port, tap_port=args.tap_port)
+
+
+def _zeek(args):
+    """Write zeek/ anew from wire.pcap, for every run in or below the folders."""
+    from tests.lab.session import write_zeek_logs
+
+    for folder in args.folders:
+        for capture in sorted(folder.rglob("wire.pcap")):
+            if ".unfinished" not in capture.parts:
+                write_zeek_logs(capture.parent)
+
+
+def main():
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin, and the arrays are small
+    args = _parser().parse_args()
+    try:
+        args.function(args)
+    except (LabError, OSError) as error:
+        sys.exit(f"lab: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

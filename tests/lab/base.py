@@ -12,7 +12,7 @@ _COMMAND_TIMEOUT = 0.5
 
 
 class Base:
-    """`x`, `y`, `yaw` and `turn_rate` are the truth. `odometry` and the wheel figures are what it believes."""
+    """`x`, `y`, `yaw` and `turn_rate` are true. `odometry` and the wheel figures are what it believes."""
 
     def __init__(self, plan: Plan, seed: int, outdoors: bool):
         self._random = Random(f"base {seed}")

@@ -6,8 +6,6 @@ from random import Random
 
 import numpy as np
 
-WORLDS = ("indoor", "outdoor")
-
 
 @dataclass(frozen=True)
 class Solid:

@@ -7,7 +7,6 @@ import numpy as np
 from corrobot.collectors.records import Cloud, Scan
 from tests.lab.world import TRUE_VIEW, World
 
-LIDARS = ("2d", "3d")
 FRAME = "laser"
 MOUNT = (0.3, 0.0, 0.45)  # in base_link, which is on the floor
 BEAMS = 360

@@ -6,6 +6,12 @@ from typing import Literal
 
 LAYOUTS = ("main", "navigator-only", "one-computer")
 STACKS = ("ros1", "cyclone", "fastdds")
+WORLDS = ("indoor", "outdoor")
+LIDARS = ("2d", "3d")
+
+
+class LabError(Exception):
+    """The lab cannot do what was asked."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +116,13 @@ class Run:
 
     def __post_init__(self):
         if self.scenario not in SCENARIOS:
-            raise ValueError(f"there is no scenario {self.scenario!r}; `list` names them")
+            raise LabError(f"there is no scenario {self.scenario!r}; `list` names them")
         if not 0 < self.seconds < 1e7 or not 0 < self.strength <= 3 or self.seed < 0:
-            raise ValueError(
-                "seconds must be positive, strength above 0 and at most 3, and the seed 0 or more"
-            )
+            raise LabError("seconds must be positive, strength above 0 and at most 3, and the seed 0 or more")
         if not 0 <= (self.onset or 0) < self.seconds or not (self.duration is None or self.duration > 0):
-            raise ValueError("the onset must lie within the run, and the duration must be positive")
+            raise LabError("the onset must lie within the run, and the duration must be positive")
         if self.layout == "one-computer" and self.attack and self.attack.route == "middle":
-            raise ValueError(f"{self.scenario} needs a network between the robot's computers")
+            raise LabError(f"{self.scenario} needs a network between the robot's computers")
 
     @property
     def attack(self) -> Attack | None:
@@ -140,13 +144,11 @@ class Run:
             duration = self.seconds
         return [Episode(self.scenario, onset, min(onset + duration, self.seconds), random.random())]
 
-    def labels(
-        self, start: float, attacker: dict | None = None, episodes: list[Episode] | None = None
-    ) -> dict:
+    def labels(self, start: float, attacker: dict | None = None) -> dict:
         """What labels.json holds, for a run that began at `start` seconds since the epoch."""
         spans = [
             {"kind": episode.kind, "start": start + episode.start, "end": start + episode.end}
-            for episode in (self.episodes() if episodes is None else episodes)
+            for episode in self.episodes()
         ]
         facts = {key: value for key, value in asdict(self).items() if key not in ("onset", "duration")}
         labels = {"version": 1, **facts, "start": start, "attacks": [], "benign": spans}

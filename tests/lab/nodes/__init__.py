@@ -1,0 +1,1 @@
+"""A node is a process on a real ROS stack. It carries serialised messages, and the lab does the thinking."""
