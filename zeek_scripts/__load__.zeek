@@ -1,0 +1,10 @@
+@load ./main
+@load ./blind
+@load ./streams
+@load ./graph
+@load ./calls
+@load ./notices
+@load ./rtps
+@load ./ros1
+@load ./rosbridge
+@load ./undecoded

@@ -1,0 +1,125 @@
+##! ROS 1 nodes that are shut down, or whose names are taken.
+
+@load ../calls
+@load ../graph
+@load ../streams
+@load ./main
+
+module ROS;
+
+export {
+	## The most ROS 1 nodes that are remembered.
+	const max_nodes = 20000 &redef;
+
+	## A ROS 1 node is forgotten this long after it last registered or published.
+	const node_expiry = 7day &redef;
+
+	## Hosts that may shut nodes down, such as an operator's console.
+	option shutdown_hosts: set[subnet] = {};
+}
+
+type Registration: record {
+	flow: Flow;
+	uri: string;
+};
+
+# Names are unique under one master only: each robot may have its own.
+global registrations: table[addr, count, string] of Registration
+    &write_expire=node_expiry;
+# When a node was last seen to publish, by host and name.
+global publishing: table[addr, string] of time &write_expire=1min;
+# The latest newcomer, by master and name. Before Noetic, a master does not say which node it ends.
+global replacements: table[addr, string] of GraphInfo &write_expire=1min;
+global masters: set[addr] &write_expire=node_expiry;
+
+# A node that has published within this time is running.
+const running_time = 2sec;
+
+function report_takeover(flow: Flow, node: string, victim: addr)
+	{
+	local n = notice_row(Node_Taken_Over, flow, "xmlrpc", fmt(
+	    "%s has taken the name of a node that was running on %s", flow$src,
+	    victim));
+	n$node = node;
+	n$victim = victim;
+	report_notice(n);
+	}
+
+hook examine_stream(rec: StreamInfo)
+	{
+	if ( rec$protocol != "tcpros" || rec$node == "" )
+		return;
+
+	if ( |publishing| < max_nodes || [rec$src, rec$node] in publishing )
+		publishing[rec$src, rec$node] = rec$last;
+	}
+
+hook examine_graph(rec: GraphInfo) &priority=5
+	{
+	if ( rec$protocol != "xmlrpc" || ! rec$present )
+		return;
+
+	# A node on the master's own host registers where no tap sees it.
+	local holder = rec$dst;
+
+	if ( [rec$dst, rec$dst_port, rec$node] in registrations )
+		{
+		local known = registrations[rec$dst, rec$dst_port, rec$node];
+		if ( known$uri == rec$endpoint )
+			return;
+
+		holder = known$flow$src;
+		}
+	else if ( |registrations| >= max_nodes )
+		{
+		limit_reached(rec$flow, rec$protocol, "ROS::max_nodes");
+		clear_table(registrations);
+		}
+
+	if ( |masters| >= max_nodes || |replacements| >= max_nodes )
+		{
+		clear_table(masters);
+		clear_table(replacements);
+		}
+
+	add masters[rec$dst];
+	registrations[rec$dst, rec$dst_port, rec$node] = Registration($flow=rec$flow,
+	    $uri=rec$endpoint);
+	replacements[rec$dst, rec$node] = rec;
+	replacements[rec$dst, ""] = rec;
+
+	if ( holder != rec$src
+	    && [holder, rec$node] in publishing
+	    && rec$ts - publishing[holder, rec$node] < running_time )
+		report_takeover(rec$flow, rec$node, holder);
+	}
+
+hook examine_call(rec: CallInfo)
+	{
+	if ( rec$effect != "shutdown" )
+		return;
+
+	if ( rec$replaced && rec$src in masters )
+		{
+		# The master ends the old node on behalf of whoever registered last.
+		rec$effect = "register";
+
+		if ( [rec$src, rec$topic] !in replacements
+		    || apart(rec$ts, replacements[rec$src, rec$topic]$ts) > running_time )
+			report_takeover(rec$flow, rec$topic, rec$dst);
+		else
+			{
+			local cause = replacements[rec$src, rec$topic];
+			if ( cause$src != rec$dst )
+				report_takeover(cause$flow, cause$node, rec$dst);
+			}
+		}
+	else if ( rec$src !in shutdown_hosts )
+		{
+		local n = notice_row(Shutdown_Call, rec$flow, rec$protocol, fmt(
+		    "%s told a node on %s to shut down", rec$src, rec$dst));
+		n$node = rec$node;
+		n$victim = rec$dst;
+		report_notice(n);
+		}
+	}

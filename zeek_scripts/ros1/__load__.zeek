@@ -1,0 +1,4 @@
+@load ./xmlrpc
+@load ./tcpros
+@load ./second-leg
+@load-sigs ./dpd.sig

@@ -1,0 +1,287 @@
+##! Parses RTPS discovery, and tells the node that logs what it announces.
+
+@load ./names
+@load ./participants
+
+module RTPS;
+
+export {
+	## The largest announcement to put together from fragments, in bytes.
+	const max_announcement_size = 131072 &redef;
+
+	## The most announcements to be putting together at a time.
+	const max_fragmented = 256 &redef;
+
+	## The pieces of an announcement are dropped after this time.
+	const fragment_expiry = 30sec &redef;
+
+	## The most announcements to remember, so that their copies are not parsed again.
+	const max_recent_announcements = 20000 &redef;
+
+	## The most entries to read of a parameter list.
+	const max_parameters = 256 &redef;
+}
+
+# The built-in writers of discovery, plain and signed, and what each announces.
+const announcers: table[string] of string = {
+	["\x00\x01\x00\xc2"] = "participant",
+	["\xff\x01\x01\xc2"] = "participant",
+	["\x00\x00\x03\xc2"] = "publisher",
+	["\xff\x00\x03\xc2"] = "publisher",
+	["\x00\x00\x04\xc2"] = "subscriber",
+	["\xff\x00\x04\xc2"] = "subscriber",
+};
+
+# Parameter ids, from section 9.6 of DDSI-RTPS.
+const PID_SENTINEL = 0x01;
+const PID_TOPIC_NAME = 0x05;
+const PID_TYPE_NAME = 0x07;
+const PID_DOMAIN_ID = 0x0f;
+const PID_DEFAULT_UNICAST_LOCATOR = 0x31;
+const PID_METATRAFFIC_UNICAST_LOCATOR = 0x32;
+const PID_PARTICIPANT_GUID = 0x50;
+const PID_ENDPOINT_GUID = 0x5a;
+const PID_KEY_HASH = 0x70;
+const PID_STATUS_INFO = 0x71;
+
+# Each peer gets its own copy of an announcement. One a second is enough to know who is there.
+const repeat_time = 1sec;
+
+type Pieces: record {
+	size: count;
+	have: count &default=0;
+	# By offset.
+	parts: table[count] of string;
+};
+
+global fragments: table[string, count] of Pieces &create_expire=fragment_expiry;
+global recent: table[string] of time &write_expire=repeat_time;
+
+# A payload under DDS-Security begins with the kind of cipher, AES-GCM, and not with its encoding.
+function is_sealed(payload: string): bool
+	{
+	return ( payload[:4] == "\x00\x00\x00\x02" || payload[:4] == "\x00\x00\x00\x04" )
+	    && |payload| >= 44
+	    && bytestring_to_count(payload[20:24]) < 0x4000000;
+	}
+
+function is_repeat(digest: string): bool
+	{
+	if ( digest in recent && network_time() - recent[digest] < repeat_time )
+		return T;
+
+	if ( |recent| >= max_recent_announcements )
+		clear_table(recent);
+
+	recent[digest] = network_time();
+	return F;
+	}
+
+# Returns where the parameter list at d[at] ends, which is past *end* if it is malformed.
+function skip_parameters(d: string, at: count, end: count, le: bool): count
+	{
+	local left = max_parameters;
+
+	while ( at + 4 <= end && --left > 0 )
+		{
+		if ( bytestring_to_count(d[at : at + 2], le) == PID_SENTINEL )
+			return at + 4;
+
+		at += 4 + bytestring_to_count(d[at + 2 : at + 4], le);
+		}
+
+	return end + 1;
+	}
+
+# Returns the whole message with its last piece, and "" before. *cut* is DATA_FRAG's account of the piece.
+function reassemble(c: connection, cut: string, le: bool, guid: string,
+    number: count, piece: string): string
+	{
+	local first = bytestring_to_count(cut[:4], le);
+	local step = bytestring_to_count(cut[6:8], le);
+	local size = bytestring_to_count(cut[8:12], le);
+
+	if ( first == 0 || step < 32 || size > max_announcement_size )
+		{
+		Reporter::conn_weird(size > max_announcement_size ?
+		    "rtps_announcement_too_large" : "rtps_malformed_fragment", c, "",
+		    "RTPS");
+		return "";
+		}
+
+	if ( [guid, number] !in fragments )
+		{
+		if ( |fragments| >= max_fragmented )
+			{
+			ROS::limit_reached(ROS::flow_of(c, T), "rtps", "RTPS::max_fragmented");
+			clear_table(fragments);
+			}
+
+		fragments[guid, number] = Pieces($size=size);
+		}
+
+	local pieces = fragments[guid, number];
+	local offset = ( first - 1 ) * step;
+	local at = 0;
+
+	while ( at < |piece|
+	    && at < step * bytestring_to_count(cut[4:6], le)
+	    && offset + at < pieces$size )
+		{
+		if ( offset + at !in pieces$parts )
+			{
+			pieces$parts[offset + at] = piece[at : at + step];
+			pieces$have += |pieces$parts[offset + at]|;
+			}
+
+		at += step;
+		}
+
+	if ( pieces$have < pieces$size )
+		return "";
+
+	delete fragments[guid, number];
+	local parts: vector of string;
+	at = 0;
+
+	while ( at in pieces$parts )
+		{
+		parts += pieces$parts[at];
+		at += |pieces$parts[at]|;
+		}
+
+	return join_string_vec(parts, "")[: pieces$size];
+	}
+
+# The well-known ports are 7400 + 250 x domain, plus 10 + 2 x participant for unicast.
+function domain_of_port(a: Announcement, p: count)
+	{
+	if ( ! a?$domain && p >= 7400 && p < 32768 )
+		a$domain = ( p - 7400 ) / 250;
+	}
+
+function read_parameters(a: Announcement, d: string, at: count, le: bool): bool
+	{
+	local left = max_parameters;
+
+	while ( at + 4 <= |d| && --left > 0 )
+		{
+		local id = bytestring_to_count(d[at : at + 2], le);
+		local value = at + 4;
+		at = value + bytestring_to_count(d[at + 2 : value], le);
+
+		if ( id == PID_SENTINEL )
+			return T;
+
+		if ( id > PID_STATUS_INFO || at > |d| )
+			next;
+
+		if ( id == PID_TOPIC_NAME )
+			a$topic = string_at(d[value:at], 0, le);
+		else if ( id == PID_TYPE_NAME )
+			a$msg_type = string_at(d[value:at], 0, le);
+		else if ( id == PID_KEY_HASH
+		    || id == ( a$role == "participant" ? PID_PARTICIPANT_GUID : PID_ENDPOINT_GUID ) )
+			a$guid = d[value:at];
+		else if ( id == PID_STATUS_INFO )
+			a$present = bytestring_to_count(d[value + 3 : value + 4]) & 3 == 0;
+		else if ( id == PID_DOMAIN_ID )
+			a$domain = bytestring_to_count(d[value : value + 4], le);
+		else if ( ( id == PID_METATRAFFIC_UNICAST_LOCATOR || id ==
+		    PID_DEFAULT_UNICAST_LOCATOR )
+		    && at == value + 24 )
+			{
+			local family = bytestring_to_count(d[value : value + 4], le);
+
+			if ( family != 1 && family != 2 )
+				next;
+
+			a$addresses += family == 1 ? raw_bytes_to_v4_addr(d[value + 20 : at]) :
+			    raw_bytes_to_v6_addr(d[value + 8 : at]);
+
+			if ( id == PID_METATRAFFIC_UNICAST_LOCATOR )
+				domain_of_port(a, bytestring_to_count(d[value + 4 : value + 8], le));
+			}
+		}
+
+	return F;
+	}
+
+function parse_announcement(c: connection, is_orig: bool, announcer: string,
+    qos: string, qos_le: bool, payload: string)
+	{
+	if ( is_repeat(md5_hash(is_orig ? c$id$orig_h : c$id$resp_h, announcer, qos,
+	    payload)) )
+		return;
+
+	local a = Announcement($ts=network_time(), $flow=ROS::flow_of(c, is_orig),
+	    $sender=announcer[:12], $role=announcers[announcer[12:]]);
+
+	if ( qos != "" )
+		read_parameters(a, qos, 0, qos_le);
+
+	if ( is_sealed(payload) )
+		return;
+
+	local whole = payload == ""
+	    || read_parameters(a, payload, 4, bytestring_to_count(payload[1:2]) & 1 == 1);
+
+	if ( |a$guid| != 16 || ( a$present && ( ! whole || payload == "" ) ) )
+		{
+		Reporter::conn_weird("rtps_malformed_announcement", c, "", "RTPS");
+		return;
+		}
+
+	if ( a$role == "participant" && a$flow$dst_port % 250 == 7400 % 250 )
+		domain_of_port(a, a$flow$dst_port);
+
+	if ( Cluster::is_enabled() )
+		Cluster::publish(Cluster::manager_topic, announced, a);
+	else
+		event announced(a);
+	}
+
+# Reads rmw_dds_common/msg/ParticipantEntitiesInfo: a GID, and for each node its
+# namespace, its name, and the GIDs of its readers and of its writers.
+function parse_node_names(c: connection, flow: ROS::Flow, guid: string,
+    d: string)
+	{
+	if ( |d| < 24 || is_repeat(md5_hash(d)) )
+		return;
+
+	local le = d[1] == "\x01";
+	# A GID had 24 bytes until ROS 2 Iron, the last eight of them zeros.
+	local gid_size = d[20:28] == "\x00\x00\x00\x00\x00\x00\x00\x00" ? 24 : 16;
+	local left = bytestring_to_count(d[4 + gid_size : 8 + gid_size], le);
+	local at = 8 + gid_size;
+	local nodes: table[string] of vector of string;
+
+	while ( left > 0 && at < |d| )
+		{
+		--left;
+		local space = string_at(d, at, le);
+		at += ( bytestring_to_count(d[at : at + 4], le) + 7 ) / 4 * 4;
+		local name = ROS::printable(rstrip(space, "/") + "/" + string_at(d, at, le));
+		at += ( bytestring_to_count(d[at : at + 4], le) + 7 ) / 4 * 4;
+		nodes[name] = vector();
+
+		for ( list in vector("readers", "writers") )
+			{
+			local end = at + 4 + gid_size * bytestring_to_count(d[at : at + 4], le);
+			at += 4;
+
+			while ( at < end && at < |d| )
+				{
+				nodes[name] += d[at + 12 : at + 16];
+				at += gid_size;
+				}
+			}
+		}
+
+	if ( left > 0 || at > |d| )
+		Reporter::conn_weird("rtps_malformed_node_names", c, "", "RTPS");
+	else if ( Cluster::is_enabled() )
+		Cluster::publish(Cluster::manager_topic, nodes_named, flow, guid[:12], nodes);
+	else
+		event nodes_named(flow, guid[:12], nodes);
+	}

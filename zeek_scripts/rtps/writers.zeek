@@ -1,0 +1,397 @@
+##! Measures what RTPS writers send, whether or not their names are known.
+
+@load ../blind
+@load ../streams
+@load ../notices/main
+@load ./discovery
+
+module RTPS;
+
+export {
+	## The most streams to measure. Those that have lasted are kept before others.
+	const max_streams = 20000 &redef;
+
+	## The most paths of one writer that heartbeats, NACKs and gaps are applied to.
+	const max_paths_per_writer = 64 &redef;
+
+	## A stream is forgotten after this long in silence.
+	const stream_expiry = 10min &redef;
+
+	## This many of a writer's latest messages are remembered, to tell repeats from news.
+	const remembered_messages = 128 &redef;
+
+	## Two contents under one sequence number are compared only within this
+	## time. Later, the writer may have restarted under the same GUID.
+	const altered_window = 5sec &redef;
+
+	## The most service requests of one client to log for each slice.
+	const max_requests_per_slice = 16 &redef;
+}
+
+# Zeek delivers no datagram that lacks one of its IP fragments, so a tap that
+# loses 1% of packets misses a third of the large ones. A few skipped numbers
+# before a message above this size therefore count as published.
+const unfragmented_size = 1472;
+const max_credited_gap = 3;
+
+# Enough of a service request for the name of its first parameter.
+const request_head = 320;
+
+type Path: record {
+	meter: ROS::Meter;
+	since: time;
+	# The raw MAC addresses of the frame that the meter's flow describes.
+	macs: string;
+	high: count &default=0;
+	# The latest sequence number in each slot.
+	numbers: vector of count;
+};
+
+type Writer: record {
+	guid: string;
+	high: count &default=0;
+	numbers: vector of count;
+	# For each slot: which piece of which message, its digest, and when it was seen.
+	pieces: vector of count;
+	digests: vector of string;
+	seen: vector of time;
+	paths: vector of Path;
+	# Whether it is ros_discovery_info, which names the nodes.
+	names_nodes: bool &default=F;
+	sealed: bool &default=F;
+	# Whether it may be a service's client.
+	asks: bool &default=T;
+	altered: time &default=ROS::never;
+};
+
+redef record Path += {
+	writer: Writer &optional;
+};
+
+global writers: table[string] of Writer;
+global paths: table[string, string, addr, addr] of Path;
+global empty_slots: vector of count;
+
+function forget_paths(idle: interval, least_life: interval, most: count)
+	{
+	local now = network_time();
+	local kept: table[string, string, addr, addr] of Path;
+
+	for ( _, old in writers )
+		old$paths = vector();
+
+	clear_table(writers);
+
+	for ( [guid, mac, src, dst], path in paths )
+		{
+		local last = path$meter$last == ROS::never ? path$since : path$meter$last;
+
+		if ( now - last > idle || last - path$since < least_life || |kept| >= most )
+			{
+			ROS::discard_slice(path$meter);
+			next;
+			}
+
+		kept[guid, mac, src, dst] = path;
+		writers[guid] = path$writer;
+
+		if ( |path$writer$paths| < max_paths_per_writer )
+			path$writer$paths += path;
+		}
+
+	paths = kept;
+	}
+
+event expire_paths()
+	{
+	forget_paths(stream_expiry, 0sec, max_streams);
+
+	if ( |paths| > 0 && ! zeek_is_terminating() )
+		schedule stream_expiry / 2 { expire_paths() };
+	}
+
+event zeek_init()
+	{
+	while ( |empty_slots| < remembered_messages )
+		empty_slots += 0;
+	}
+
+function new_path(c: connection, is_orig: bool, guid: string, macs: string,
+    payload: string): Path
+	{
+	local flow = ROS::flow_of(c, is_orig);
+
+	if ( |paths| == 0 )
+		schedule stream_expiry / 2 { expire_paths() };
+	else if ( |paths| >= max_streams )
+		{
+		ROS::limit_reached(flow, "rtps", "RTPS::max_streams");
+		forget_paths(stream_expiry, 1msec, max_streams / 2);
+		}
+
+	if ( guid !in writers )
+		writers[guid] = Writer($guid=guid, $numbers=copy(empty_slots), $pieces=copy(
+		    empty_slots), $names_nodes=payload[4:20] == guid[:12] +
+		    PARTICIPANT, $sealed=is_sealed(payload));
+
+	local w = writers[guid];
+	local meter = ROS::Meter($protocol="rtps", $writer=bytestring_to_hexstr(guid),
+	    $flow=flow, $encrypted=w$sealed);
+	local path = Path($meter=meter, $since=network_time(), $macs=macs,
+	    $numbers=copy(empty_slots), $writer=w);
+
+	if ( |w$paths| < max_paths_per_writer )
+		w$paths += path;
+
+	if ( w$sealed )
+		ROS::blind(flow, "rtps", "encrypted", "DDS-Security hides the payload");
+
+	paths[guid, macs[6:], flow$src, flow$dst] = path;
+	return path;
+	}
+
+function path_of(c: connection, is_orig: bool, guid: string, payload: string)
+    : Path
+	{
+	local packet = get_current_packet();
+	local macs = packet$link_type == LINK_ETHERNET ? packet$data[:12] : "";
+	local mac = macs[6:];
+	local src = is_orig ? c$id$orig_h : c$id$resp_h;
+	local dst = is_orig ? c$id$resp_h : c$id$orig_h;
+	local path = [guid, mac, src, dst] in paths ? paths[guid, mac, src, dst] :
+	    new_path(c, is_orig, guid, macs, payload);
+	local m = path$meter;
+
+	if ( network_time() < m$end )
+		return path;
+
+	ROS::open_slice(m);
+
+	if ( m$flow$uid != c$uid || path$macs != macs )
+		{
+		m$flow = ROS::flow_of(c, is_orig);
+		path$macs = macs;
+		}
+
+	path$writer$asks = may_be_client(guid);
+	return path;
+	}
+
+function report_altered(w: Writer, path: Path, number: count)
+	{
+	local now = network_time();
+
+	if ( now - w$altered < ROS::notice_interval )
+		return;
+
+	w$altered = now;
+
+	# The source that came last is the suspect, whichever copy came first.
+	local eldest = path;
+	local youngest = path;
+
+	for ( _, other in w$paths )
+		{
+		if ( now - other$meter$last > altered_window )
+			next;
+
+		if ( other$since < eldest$since )
+			eldest = other;
+
+		if ( other$since > youngest$since
+		    && ( other$meter$flow$src != path$meter$flow$src || other$macs[6:] != path$macs[6:] ) )
+			youngest = other;
+		}
+
+	local n = ROS::notice_row(ROS::Altered_Message, youngest$meter$flow, "rtps",
+	    fmt("Message %d was seen with two different contents", number));
+	n$victim = eldest$meter$flow$src;
+	n$writer = path$meter$writer;
+	ROS::report_notice(n);
+	}
+
+# The numbers from *first* to just before *after* were not meant for *dst*, so they are no gap.
+function skip_range(guid: string, dst: addr, first: count, after: count)
+	{
+	if ( guid !in writers )
+		return;
+
+	local w = writers[guid];
+
+	if ( first <= w$high + 1 && after > w$high )
+		w$high = after - 1;
+
+	for ( _, path in w$paths )
+		if ( path$meter$flow$dst == dst
+		    && first <= path$high + 1
+		    && after > path$high )
+			path$high = after - 1;
+	}
+
+# Handles the DATA or DATA_FRAG in d[at:end], whose first four bytes are *header*.
+function parse_data(c: connection, is_orig: bool, d: string, at: count,
+    end: count, header: count, prefix: string, stamp: time)
+	{
+	local le = header & 0x100 != 0;
+	local fragmented = header & 0xff == 0x16;
+	local qos = at + 8 + bytestring_to_count(d[at + 6 : at + 8], le);
+	local start = header & 0x200 == 0 ? qos : skip_parameters(d, qos, end, le);
+
+	if ( start > end || qos < at + ( fragmented ? 36 : 24 ) )
+		{
+		Reporter::conn_weird("rtps_malformed_data", c, "", "RTPS");
+		return;
+		}
+
+	local guid = prefix + d[at + 12 : at + 16];
+	# The lower half is enough: at 1 kHz it lasts seven weeks, and then counting begins anew.
+	local number = bytestring_to_count(d[at + 20 : at + 24], le);
+	local payload = d[start:end];
+	local size = end - start;
+	local fragment = 1;
+
+	if ( fragmented )
+		{
+		fragment = bytestring_to_count(d[at + 24 : at + 28], le);
+		size = bytestring_to_count(d[at + 32 : at + 36], le);
+		}
+
+	if ( guid[15] >= "\x40" )
+		{
+		if ( guid[12:] !in announcers )
+			return;
+
+		if ( fragmented )
+			payload = reassemble(c, d[at + 24 : at + 36], le, guid, number, payload);
+
+		if ( payload != "" || ! fragmented )
+			parse_announcement(c, is_orig, guid, d[qos:start], le, payload);
+
+		return;
+		}
+
+	# Without data, it only disposes of an instance, but it still takes a number.
+	if ( header & 0x400 == ( fragmented ? 0x400 : 0 ) )
+		{
+		skip_range(guid, is_orig ? c$id$resp_h : c$id$orig_h, number, number + 1);
+		return;
+		}
+
+	local path = path_of(c, is_orig, guid, payload);
+	local w = path$writer;
+	local m = path$meter;
+	local now = network_time();
+	local slot = number % remembered_messages;
+
+	# A silent spell, and then a low number: the writer has restarted under the same GUID.
+	if ( number <= path$high
+	    && now - m$last > altered_window
+	    && path$numbers[slot] > number + remembered_messages )
+		{
+		path$numbers = copy(empty_slots);
+		w$numbers = copy(empty_slots);
+		path$high = w$high = 0;
+		}
+
+	if ( number > path$numbers[slot] )
+		{
+		path$numbers[slot] = number;
+		ROS::count_message(m, now, size, stamp);
+
+		if ( number > path$high )
+			{
+			if ( path$high != 0 )
+				m$gaps += number - path$high - 1;
+
+			path$high = number;
+			}
+
+		if ( number > w$numbers[slot] )
+			{
+			w$numbers[slot] = number;
+			++m$published;
+
+			if ( size > unfragmented_size
+			    && w$high != 0
+			    && number <= w$high + max_credited_gap + 1 )
+				while ( w$high + 1 < number )
+					{
+					w$numbers[++w$high % remembered_messages] = w$high;
+					++m$published;
+					}
+
+			if ( number > w$high )
+				w$high = number;
+
+			if ( w$asks && |m$requests| < max_requests_per_slice )
+				m$requests += fragment == 1 ? payload[:request_head] : "";
+			}
+		}
+	else if ( fragment == 1 )
+		++m$repeats;
+
+	if ( w$names_nodes )
+		parse_node_names(c, m$flow, guid, fragmented ? reassemble(c, d[at + 24 : at +
+		    36], le, guid, number, payload) : payload);
+
+	# A message that is sent again may be cut differently, so only equal cuts are compared.
+	local piece = number << 32 | ( fragment & 0xffff ) << 16 | end - start;
+	local digest = md5_hash(payload);
+
+	if ( fragmented )
+		slot = ( number * 29 + fragment ) % remembered_messages;
+
+	if ( w$pieces[slot] == piece
+	    && w$digests[slot] != digest
+	    && now - w$seen[slot] < altered_window
+	    && ! w$sealed )
+		report_altered(w, path, number);
+
+	w$pieces[slot] = piece;
+	w$digests[slot] = digest;
+	w$seen[slot] = now;
+	}
+
+# Counts an encrypted submessage. Its key stands in for the writer, and nothing else shows.
+function count_sealed(c: connection, is_orig: bool, guid: string, size: count)
+	{
+	local m = path_of(c, is_orig, guid, "")$meter;
+
+	if ( ! m$encrypted )
+		ROS::blind(m$flow, "rtps", "encrypted", "DDS-Security hides the submessages");
+
+	m$encrypted = T;
+	++m$published;
+	ROS::count_message(m, network_time(), size, ROS::never);
+	}
+
+function count_heartbeat(guid: string, dst: addr)
+	{
+	if ( guid in writers )
+		for ( _, path in writers[guid]$paths )
+			if ( path$meter$flow$dst == dst )
+				++path$meter$heartbeats;
+	}
+
+function count_nack(guid: string, reader: addr)
+	{
+	if ( guid in writers )
+		for ( _, path in writers[guid]$paths )
+			if ( path$meter$flow$dst == reader )
+				++path$meter$nacks;
+	}
+
+# A GAP names a range of numbers, and then more in a bitmap.
+function skip_numbers(guid: string, dst: addr, gap: string, le: bool)
+	{
+	local after = bytestring_to_count(gap[12:16], le);
+	local bits = bytestring_to_count(gap[20:24], le);
+
+	while ( bits & 0x80000000 != 0 )
+		{
+		++after;
+		bits = bits << 1;
+		}
+
+	skip_range(guid, dst, bytestring_to_count(gap[4:8], le), after);
+	}

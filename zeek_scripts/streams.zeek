@@ -1,0 +1,264 @@
+##! ros_stream.log: each stream's figures for each slice of time.
+
+@load ./main
+
+module ROS;
+
+export {
+	redef enum Log::ID += { STREAM_LOG };
+
+	## A row of ros_stream.log: one writer's messages from one address and
+	## MAC to one address.
+	type StreamInfo: record {
+		## When the slice began.
+		ts: time &log;
+		## The connection's unique ID.
+		uid: string &log;
+		## The connection's endpoints.
+		id: conn_id &log;
+		## This row's unique ID, which is the same in the live feed.
+		ruid: string &log &default="";
+		## The transport protocol.
+		proto: transport_proto &log;
+		## The writer's host.
+		src: addr &log;
+		## Its port.
+		src_port: count &log;
+		## The frame's source.
+		src_mac: string &log;
+		## The readers' host or multicast group.
+		dst: addr &log;
+		## Its port.
+		dst_port: count &log;
+		## The frame's destination.
+		dst_mac: string &log;
+		## rtps, tcpros or rosbridge.
+		protocol: string &log;
+		## The DDS domain.
+		domain: count &log &optional;
+		## The node that writes.
+		node: string &log &default="";
+		## The topic, or empty if its announcement was missed.
+		topic: string &log &default="";
+		## The type of the messages.
+		msg_type: string &log &default="";
+		## An RTPS writer's GUID, or the two ends of a TCP connection.
+		writer: string &log;
+		## The length of the slice.
+		duration: interval &log;
+		## Messages that are new on this path.
+		messages: count &log;
+		## Their serialised size.
+		bytes: count &log;
+		## Messages that are new on any path: the sum is a topic's count.
+		published: count &log;
+		## The mean time since the message before.
+		spacing_mean: interval &log &optional;
+		## The longest time since the message before.
+		spacing_max: interval &log &optional;
+		## The mean time from the source's stamp to the tap.
+		delay_mean: interval &log &optional;
+		## The longest time from the source's stamp to the tap.
+		delay_max: interval &log &optional;
+		## Messages that the sequence numbers skipped.
+		gaps: count &log;
+		## Messages that were seen again.
+		repeats: count &log;
+		## RTPS heartbeats since the slice before.
+		heartbeats: count &log;
+		## RTPS requests to send again, since the slice before.
+		nacks: count &log;
+		## Whether DDS-Security hides the content.
+		encrypted: bool &log;
+		## The sender and the receiver.
+		flow: Flow;
+		## When the slice's first message was seen.
+		first: time;
+		## When the latest message was seen.
+		last: time;
+		## How the first few messages begin, if they may be service requests.
+		requests: vector of string;
+	};
+
+	## The length of a slice. Slices begin at whole multiples of it.
+	const slice_duration = 1sec &redef;
+
+	## Zero stands for "no time" on the paths that run for each message.
+	const never = double_to_time(0.0);
+
+	## The running figures of one stream. The counts are those of the log.
+	type Meter: record {
+		protocol: string;
+		writer: string;
+		flow: Flow;
+		node: string &default="";
+		topic: string &default="";
+		msg_type: string &default="";
+		encrypted: bool &default=F;
+		## When the open slice ends, or :zeek:see:`ROS::never`.
+		end: time &default=never;
+		## Its key among the open slices.
+		slot: count &default=0;
+		first: time &default=never;
+		last: time &default=never;
+		## The last message of an earlier slice.
+		before: time &default=never;
+		messages: count &default=0;
+		bytes: count &default=0;
+		published: count &default=0;
+		spacing_max: interval &default=0sec;
+		delays: count &default=0;
+		delay_sum: interval &default=0sec;
+		delay_max: interval &default=0sec;
+		gaps: count &default=0;
+		repeats: count &default=0;
+		heartbeats: count &default=0;
+		nacks: count &default=0;
+		requests: vector of string &default=vector();
+	};
+
+	## Begins a slice. Call it before counting if network time has reached *m$end*.
+	global open_slice: function(m: Meter);
+
+	## Drops the open slice of a stream that a limit has pushed out.
+	global discard_slice: function(m: Meter);
+
+	## Counts a message of *size* bytes, which its source stamped at *stamp*.
+	global count_message: function(m: Meter, now: time, size: count, stamp: time);
+
+	## Carries a finished slice to the node that logs.
+	global measured: event(rec: StreamInfo);
+
+	## Lets a protocol add names to a slice, and the notices judge it.
+	global examine_stream: hook(rec: StreamInfo);
+
+	## Raised for each row of ros_stream.log.
+	global log_stream: event(rec: StreamInfo);
+
+	## The policy hook of ros_stream.log.
+	global log_policy_stream: Log::PolicyHook;
+}
+
+# The streams with an open slice. Emptied at the end of each slice.
+global open_meters: table[count] of Meter &ordered;
+global slots = 0;
+global slice_end = never;
+
+event zeek_init() &priority=5
+	{
+	Log::create_stream(STREAM_LOG, Log::Stream($columns=StreamInfo, $ev=log_stream,
+	    $path="ros_stream", $policy=log_policy_stream));
+	}
+
+event measured(rec: StreamInfo)
+	{
+	hook examine_stream(rec);
+	rec$ruid = unique_id("R");
+	write_row(STREAM_LOG, rec);
+	}
+
+function close_slice(m: Meter)
+	{
+	local flow = m$flow;
+	local rec = StreamInfo($ts=m$end - slice_duration, $uid=flow$uid, $id=flow$id,
+	    $proto=flow$proto, $src=flow$src, $src_port=flow$src_port,
+	    $src_mac=flow$src_mac, $dst=flow$dst, $dst_port=flow$dst_port,
+	    $dst_mac=flow$dst_mac, $protocol=m$protocol, $node=m$node,
+	    $topic=m$topic, $msg_type=m$msg_type, $writer=m$writer,
+	    $duration=slice_duration, $messages=m$messages, $bytes=m$bytes,
+	    $published=m$published, $gaps=m$gaps, $repeats=m$repeats,
+	    $heartbeats=m$heartbeats, $nacks=m$nacks, $encrypted=m$encrypted,
+	    $flow=flow, $first=m$first, $last=m$last, $requests=m$requests);
+
+	if ( m$messages > ( m$before == never ? 1 : 0 ) )
+		{
+		rec$spacing_max = m$spacing_max;
+		rec$spacing_mean = m$before == never ? ( m$last - m$first ) / ( m$messages - 1 ) : (
+		    m$last - m$before ) / m$messages;
+		}
+
+	if ( m$delays > 0 )
+		{
+		rec$delay_mean = m$delay_sum / m$delays;
+		rec$delay_max = m$delay_max;
+		}
+
+	m$end = never;
+	m$before = m$last;
+	m$messages = m$bytes = m$published = m$delays = 0;
+	m$gaps = m$repeats = m$heartbeats = m$nacks = 0;
+	m$spacing_max = m$delay_sum = 0sec;
+	m$requests = vector();
+
+	if ( rec$messages + rec$repeats == 0 )
+		return;
+
+	if ( Cluster::is_enabled() )
+		Cluster::publish(Cluster::manager_topic, measured, rec);
+	else
+		event measured(rec);
+	}
+
+function close_slices()
+	{
+	for ( _, m in open_meters )
+		close_slice(m);
+
+	clear_table(open_meters);
+	slice_end = never;
+	}
+
+event slice_ended(end: time)
+	{
+	if ( end == slice_end )
+		close_slices();
+	}
+
+function open_slice(m: Meter)
+	{
+	local now = network_time();
+
+	# A packet may come before the timer does.
+	if ( now >= slice_end )
+		{
+		close_slices();
+		slice_end = never + ( floor(( now - never ) / slice_duration) + 1 ) *
+		    slice_duration;
+		schedule slice_end - now { slice_ended(slice_end) };
+		}
+
+	m$end = slice_end;
+	m$first = now;
+	m$slot = ++slots;
+	open_meters[m$slot] = m;
+	}
+
+function discard_slice(m: Meter)
+	{
+	delete open_meters[m$slot];
+	}
+
+function count_message(m: Meter, now: time, size: count, stamp: time)
+	{
+	++m$messages;
+	m$bytes += size;
+
+	if ( now - m$last > m$spacing_max && m$last != never )
+		m$spacing_max = now - m$last;
+
+	m$last = now;
+
+	if ( stamp == never )
+		return;
+
+	local delay = now - stamp;
+	m$delay_sum += delay;
+
+	if ( ++m$delays == 1 || delay > m$delay_max )
+		m$delay_max = delay;
+	}
+
+event zeek_done() &priority=5
+	{
+	close_slices();
+	}
