@@ -29,13 +29,13 @@ panels:
     title: Speed in m/s, wheels against LiDAR
     size: [15, 11]
     spec: series
-    params: {group: motion, lists: [wheel_speed, lidar_speed], labels: [by the wheels, by the LiDAR]}
+    params: {part: motion, lists: [wheel_speed, lidar_speed], labels: [by the wheels, by the LiDAR]}
   - kind: vega
     title: Turning in °/s, wheels against LiDAR
     size: [15, 11]
     spec: series
     params:
-      group: motion
+      part: motion
       lists: [wheel_turn_rate, lidar_turn_rate]
       labels: [by the wheels, by the LiDAR]
       factor: 57.296
@@ -43,12 +43,12 @@ panels:
     title: Network rate
     size: [15, 11]
     spec: series
-    params: {group: traffic, lists: [messages_per_second], labels: [messages a second]}
+    params: {part: traffic, lists: [messages_per_second], labels: [messages a second]}
   - kind: vega
     title: Network delay
     size: [15, 11]
     spec: series
-    params: {group: traffic, lists: [delay], labels: [ms later than normal], factor: 1000}
+    params: {part: traffic, lists: [delay], labels: [ms later than normal], factor: 1000}
 
   - kind: table
     title: Evidence

@@ -1,7 +1,7 @@
-# Lines from the lists of one group of `corrobot.scene`. A panel sets the parameters.
+# Lines from the lists of one part of `corrobot.scene`. A panel sets the parameters.
 $schema: https://vega.github.io/schema/vega-lite/v5.json
 params:
-  - {name: group, value: motion}
+  - {name: part, value: motion}
   - {name: lists, value: []}
   - {name: labels, value: []}
   - {name: factor, value: 1}
@@ -16,7 +16,7 @@ data:
       post_filter: {terms: {corrobot.incident.phase: [raised, escalated]}}
   format: {property: hits.hits}
 transform:
-  - {as: samples, calculate: "(datum._source.corrobot.scene || {})[group] || {}"}
+  - {as: samples, calculate: "(datum._source.corrobot.scene || {})[part] || {}"}
   - {as: list, calculate: lists}
   - {flatten: [list]}
   - {filter: "datum.samples[datum.list]"}

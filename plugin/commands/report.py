@@ -75,12 +75,6 @@ def run(args: argparse.Namespace) -> int:
             events = reading.from_server(client, server.namespace, since, until)
         else:
             events = chain.from_iterable(map(reading.from_file, args.events))
-        chosen = (
-            event
-            for event in events
-            if (since or event.time) <= event.time <= (until or event.time)
-            and (not args.robot or event.host.name in args.robot)
-        )
-        count = write_decoded(chosen, args.out)
+        count = write_decoded(reading.chosen(events, since, until, args.robot or ()), args.out)
     say(f"Wrote {args.out}: {count:,} incident{'' if count == 1 else 's'}.")
     return 0

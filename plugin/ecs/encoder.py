@@ -121,7 +121,7 @@ class Encoder:
                 "severity": Severity(incident.severity).name.lower(),
                 "pattern": incident.pattern.value,
                 "group": _digest(*group, incident.time // _HOUR),
-                "first_action": first_action(incident.pattern, incident.moving),
+                "first_action": first_action(incident),
                 "suppressed": text(incident.suppressed),
                 "moving": incident.moving,
                 "position": {"x": x, "y": y, "frame": "" if x is None else text(incident.position_frame)},

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from corrobot.detector.findings import Pattern
+from corrobot.detector.findings import Incident, Pattern
+from corrobot.ecs.values import text
 
 
 class Advice(Struct, frozen=True):
@@ -132,6 +133,12 @@ HEALTH_TITLES = {
 _KEEP_CONNECTED = "Do not cut its network while it may be moving: that can also cut the way to stop it."
 
 
-def first_action(pattern: Pattern, moving: bool | None) -> str:
-    action = ADVICE[pattern].action
-    return action if moving is False else f"{action} {_KEEP_CONNECTED}"
+def first_action(incident: Incident) -> str:
+    sentences = [ADVICE[incident.pattern].action]
+    if incident.moving is not False:
+        sentences.append(_KEEP_CONNECTED)
+    if incident.suspect and incident.suspect.borrowed_address:
+        sentences.append(
+            f"The address {text(incident.suspect.flow.source)} is the victim's: do not block it."
+        )
+    return " ".join(sentences)

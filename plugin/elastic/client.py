@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 import msgspec
+import urllib3
 from msgspec import Struct
 
 from corrobot.collectors.errors import InputError
@@ -44,8 +45,17 @@ def found(request: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         raise
 
 
-def _login(server: Server) -> tuple[str, str] | None:
-    return (server.user, server.password or "") if server.user else None
+def authorization(server: Server) -> dict[str, str]:
+    """The libraries would take a password in ASCII or Latin-1 only. The servers read it as UTF-8."""
+    if server.api_key:
+        if not server.api_key.isascii():
+            raise InputError("api_key has a character that no key has: give the key in its encoded form")
+        return {"authorization": f"ApiKey {server.api_key}"}
+    if server.user:
+        return urllib3.make_headers(
+            basic_auth=f"{server.user}:{server.password}", basic_auth_encoding="utf-8"
+        )
+    return {}
 
 
 def tls_context(server: Server) -> ssl.SSLContext:
@@ -56,6 +66,7 @@ def tls_context(server: Server) -> ssl.SSLContext:
     if not server.verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     return context
 
 
@@ -126,9 +137,7 @@ class _Elasticsearch(Client):
 
         url = (server.url or "").rstrip("/")
         self.name = f"Elasticsearch at {url}" if url else "Elastic Cloud"
-        options: dict[str, Any] = (
-            {"api_key": server.api_key} if server.api_key else {"basic_auth": _login(server)}
-        )
+        options: dict[str, Any] = {"headers": authorization(server)}
         if not url or url.startswith("https:"):
             options |= {
                 "ssl_context": tls_context(server),
@@ -178,10 +187,7 @@ class _OpenSearch(Client):
         url = server.url.rstrip("/")
         self.name = f"OpenSearch at {url}"
         options: dict[str, Any] = {"ssl_context": tls_context(server)} if url.startswith("https:") else {}
-        if server.api_key:
-            options["headers"] = {"authorization": f"ApiKey {server.api_key}"}
-        else:
-            options["http_auth"] = _login(server)
+        options["headers"] = authorization(server)
         self._client = opensearchpy.OpenSearch(url, timeout=timeout, max_retries=0, **options)
 
     def _send(self, method: str, path: str, body: object, params: dict[str, str], media: str) -> Any:

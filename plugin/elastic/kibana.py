@@ -8,7 +8,7 @@ import msgspec
 import urllib3
 
 from corrobot.config import Kibana
-from corrobot.elastic.client import TIMEOUT, ServerError, tls_context
+from corrobot.elastic.client import TIMEOUT, ServerError, authorization, tls_context
 from corrobot.elastic.names import space_path
 
 
@@ -17,16 +17,9 @@ class KibanaApi:
         url = (server.url or "").rstrip("/")
         self.name = f"Kibana at {url}"
         self._base = url + space_path(server.space)
-        self._headers = {"kbn-xsrf": "true", "accept": "application/json"}
-        if server.api_key:
-            self._headers["authorization"] = f"ApiKey {server.api_key}"
-        elif server.user:
-            login = f"{server.user}:{server.password}"
-            self._headers |= urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
+        self._headers = {"kbn-xsrf": "true", "accept": "application/json"} | authorization(server)
         # Without retries, no redirect is followed, so the credentials go to this URL alone.
         self._pool = urllib3.PoolManager(ssl_context=tls_context(server), timeout=timeout, retries=False)
-        if not server.verify:
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
     def request(
         self, method: str, path: str, body: object = None, params: Mapping[str, str] | None = None
@@ -46,11 +39,11 @@ class KibanaApi:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise ServerError(0, f"{self.name} cannot be reached: {error}") from None
         try:
-            answer = msgspec.json.decode(response.data)
+            answer = msgspec.json.decode(response.data or b"{}")
         except (msgspec.DecodeError, ValueError):
             hint = "Is `kibana.url` its own address, with its base path?"
             raise ServerError(0, f"{self.name} answered {response.status}, but not in JSON. {hint}") from None
-        if response.status != 200:
+        if not 200 <= response.status < 300:
             cause = answer.get("message", answer) if isinstance(answer, dict) else answer
             raise ServerError(
                 response.status, f"{self.name} answered {response.status} to {path}: {cause!s:.500}"

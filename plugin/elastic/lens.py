@@ -32,7 +32,7 @@ def _summary(source: Document) -> Document:
         "dataType": "number" if kind in ("count", "distinct") else _data_type(field),
         "isBucketed": False,
         "scale": "ratio",
-        "params": {"emptyAsNull": kind in ("max", "min")},
+        "params": {"emptyAsNull": False},
     }
     if kind == "latest":
         column |= {"params": {"sortField": "@timestamp"}, "filter": kuery(f"{field}: *")}

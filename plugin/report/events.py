@@ -119,6 +119,10 @@ class Event(Part, frozen=True):
     threat: Threat | None = None
 
 
+class NotJson(InputError):
+    pass
+
+
 _DECODER = msgspec.json.Decoder(Event)
 
 
@@ -128,7 +132,7 @@ def decode(line: bytes) -> Event:
     except msgspec.ValidationError as error:
         raise InputError(f"not an event of Corrobot's: {error}") from None
     except (ValueError, msgspec.DecodeError, RecursionError):
-        raise InputError("expected one whole JSON event on each line, in UTF-8") from None
+        raise NotJson("expected one whole JSON event on each line, in UTF-8") from None
     if event.corrobot.format > FORMAT:
         raise InputError(f"a newer Corrobot wrote this event, in format {event.corrobot.format}: upgrade")
     return event

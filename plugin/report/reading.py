@@ -5,7 +5,7 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import msgspec
 from corrobot.collectors.errors import InputError
 from corrobot.elastic.client import Client
 from corrobot.elastic.names import stream
-from corrobot.report.events import Event, decode
+from corrobot.report.events import Event, NotJson, decode
 from corrobot.terminal import say
 
 MAX_LINE = 1 << 20  # bytes
@@ -42,8 +42,8 @@ def _lines(file: io.BufferedIOBase, name: str) -> Iterator[Event]:
         try:
             yield decode(line.removeprefix(codecs.BOM_UTF8))
         except InputError as error:
-            # `watch` may be writing that line at this moment.
-            if number == 1 or line.endswith(b"\n"):
+            # `watch` may be writing the last line at this moment.
+            if number == 1 or line.endswith(b"\n") or not isinstance(error, NotJson):
                 raise InputError(f"{name}, line {number}: {error}") from None
             say(f"{name}: the last line is cut short, and is left out")
 
@@ -69,3 +69,18 @@ def from_server(client: Client, namespace: str, since: datetime, until: datetime
         if len(hits) < PAGE:
             return
         search["search_after"] = hits[-1]["sort"]
+
+
+def chosen(
+    events: Iterable[Event], since: datetime | None, until: datetime | None, robots: Collection[str]
+) -> Iterator[Event]:
+    unseen = set(robots)
+    for event in events:
+        if (since or event.time) <= event.time <= (until or event.time) and (
+            not robots or event.host.name in robots
+        ):
+            unseen.discard(event.host.name)
+            yield event
+    # A misspelt name must not read as a quiet day.
+    if unseen:
+        raise InputError(f"--robot: no event is about {', '.join(sorted(unseen))}")

@@ -22,7 +22,7 @@ function toIncident(events, index) {
     closing,
     robot,
     time: timeOf(events[0]),
-    start: Date.parse(alert.event?.start ?? alert["@timestamp"]),
+    start: Date.parse(events[0].event?.start ?? events[0]["@timestamp"]),
     end: timeOf(events.at(-1)),
     severity: alert.event?.severity ?? 0,
     suppressed: alert.corrobot.suppressed,
