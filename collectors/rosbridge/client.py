@@ -1,0 +1,224 @@
+"""Keeps one robot's topics coming, through restarts, stalls and lost Wi-Fi."""
+
+import asyncio
+import random
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from corrobot.collectors import messages
+from corrobot.collectors.messages import Refused
+from corrobot.collectors.records import Telemetry, Topic
+from corrobot.collectors.rosbridge import frames
+from corrobot.collectors.rosbridge.connection import Address, Closed, Connection
+
+# All times are in seconds.
+FIRST_RETRY, LONGEST_RETRY = 0.5, 15.0
+STEADY_AFTER = 10.0  # a connection that lasts this long resets the backoff
+STALLED_AFTER, LONGEST_STALL = 3.0, 30.0
+LONGEST_UNHEARD = 300.0  # for topics that are silent by nature
+ASK_AGAIN_AFTER = 30.0  # for topics that appear late
+METER_SPAN = 2.0
+BEAT = 0.5
+MAX_TOPICS = 64
+
+_SCANNERS = (messages.LASER_SCAN, messages.POINT_CLOUD)  # CBOR fails on the other types' fixed-size arrays
+_OCCASIONAL = (messages.TWIST, messages.TWIST_STAMPED, messages.TF)  # every message counts: no throttle
+_FASTEST_SCANNER = 40.0  # Hz
+_MOTION_THROTTLE = 0.015
+# A throttle drops what comes too soon, so it must leave room for jitter.
+_THROTTLE_SHARE = 0.7
+
+
+@dataclass
+class Status:
+    connected: bool = False
+    problem: str = ""
+    messages: int = 0
+    bytes: int = 0
+    mbit: float = 0.0  # over the last METER_SPAN
+    refused: int = 0
+    last_refusal: str = ""
+    connections: int = 0
+    resubscriptions: int = 0
+    sockets: deque[tuple[str, int]] = field(default_factory=lambda: deque(maxlen=16))  # our latest ends
+
+
+@dataclass
+class _Subscription:
+    topic: Topic
+    needed: float  # the throttle that the model allows
+    throttle: float
+    active: float  # when it was last heard or asked for
+    patience: float = STALLED_AFTER
+    heard: bool = False
+    # Since the meter was last read:
+    messages: int = 0
+    bytes: int = 0
+
+
+async def offered_topics(connection: Connection) -> list[Topic] | None:
+    """What rosapi lists, or None where it does not answer."""
+    answer = await connection.ask_rosapi("topics")
+    if answer is None:
+        return None
+    pairs = zip(answer.get("topics", ()), answer.get("types", ()), strict=False)
+    return [Topic(name, messages.ros2_type(type)) for name, type in pairs if len(name) <= messages.MAX_NAME]
+
+
+class Client:
+    """Subscribes to `topics`, and to what `choose` picks from rosapi's list if it is given.
+
+    `on_record` gets each record, timed by `clock`. `on_news` gets sentences for a log.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        topics: Sequence[Topic],
+        on_record: Callable[[Telemetry], None],
+        on_news: Callable[[str], None],
+        *,
+        choose: Callable[[list[Topic]], list[Topic]] | None = None,
+        scan_rate: float | None = None,
+        max_mbit: float = 20.0,
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        self.status = Status()
+        self.topics = {topic.name: topic for topic in topics}
+        self._address, self._choose, self._max_mbit, self._clock = address, choose, max_mbit, clock
+        self._on_record, self._on_news = on_record, on_news
+        self._scan_throttle = _THROTTLE_SHARE / (scan_rate or _FASTEST_SCANNER)
+        self._subscriptions: dict[str, _Subscription] = {}
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        wait = FIRST_RETRY
+        while True:
+            began = time.monotonic()
+            connection = Connection(self._max_mbit, self._on_publish, self._on_refused)
+            try:
+                await connection.open(self._address)
+                await self._listen(connection)
+            except Closed as error:
+                if self.status.connected and time.monotonic() - began > STEADY_AFTER:
+                    wait = FIRST_RETRY
+                self._complain(f"{self._address}: {error}")
+            finally:
+                connection.close()
+                self.status.connected, self.status.mbit = False, 0.0
+            await asyncio.sleep(wait * random.uniform(0.5, 1))
+            wait = min(2 * wait, LONGEST_RETRY)
+
+    def _complain(self, problem: str) -> None:
+        if problem != self.status.problem:
+            self.status.problem = problem
+            self._on_news(problem)
+
+    async def _listen(self, connection: Connection) -> None:
+        status = self.status
+        status.connected, status.problem = True, ""
+        status.connections += 1
+        status.sockets.append(connection.local)
+        self._on_news(f"connected to {self._address}")
+        self._subscriptions = {}
+        metered, asked, counted = time.monotonic(), -float("inf"), 0
+        while True:
+            self._subscribe_to_new(connection)
+            if self._choose and time.monotonic() - asked > (
+                ASK_AGAIN_AFTER if self.topics else STALLED_AFTER
+            ):
+                asked = time.monotonic()
+                self._add_offered(await offered_topics(connection))
+                self._subscribe_to_new(connection)
+            await connection.keep_alive(BEAT)
+            now = time.monotonic()
+            self._revive(connection, now)
+            if now - metered >= METER_SPAN:
+                status.bytes += connection.bytes - counted
+                status.mbit = (connection.bytes - counted) * 8e-6 / (now - metered)
+                self._cap(connection, now - metered)
+                metered, counted = now, connection.bytes
+
+    def _add_offered(self, offered: list[Topic] | None) -> None:
+        assert self._choose
+        for topic in self._choose(offered or []):
+            if len(self.topics) < MAX_TOPICS:
+                self.topics.setdefault(topic.name, topic)
+        if self.topics:
+            self.status.problem = ""
+        elif offered is None:
+            self._complain("rosapi does not answer; name the robot's topics under `topics` in the config")
+        else:
+            self._complain("rosapi lists no scan, point cloud or odometry yet")
+
+    def _subscribe_to_new(self, connection: Connection) -> None:
+        for name, topic in self.topics.items():
+            if name not in self._subscriptions:
+                throttle = 0.0 if topic.type in _OCCASIONAL else _MOTION_THROTTLE
+                throttle = self._scan_throttle if topic.type in _SCANNERS else throttle
+                self._subscriptions[name] = _Subscription(topic, throttle, throttle, time.monotonic())
+                self._subscribe(connection, self._subscriptions[name])
+
+    def _subscribe(self, connection: Connection, subscription: _Subscription) -> None:
+        topic = subscription.topic
+        connection.subscribe(
+            topic.name, topic.type, cbor=topic.type in _SCANNERS, throttle=subscription.throttle
+        )
+
+    def _revive(self, connection: Connection, now: float) -> None:
+        """A subscription fails without a word, so silence is the only sign."""
+        regular = [each for each in self._subscriptions.values() if each.topic.type not in _OCCASIONAL]
+        if any(each.heard for each in regular) and all(each.patience >= LONGEST_STALL for each in regular):
+            connection.close("every topic has stalled")
+        for each in self._subscriptions.values():
+            occasional = each.topic.type in _OCCASIONAL
+            if now - each.active > each.patience + each.throttle and not (occasional and each.heard):
+                # Only a new subscription on ROS 2 takes the quality of service of a late publisher.
+                connection.unsubscribe(each.topic.name)
+                self._subscribe(connection, each)
+                self.status.resubscriptions += 1
+                each.active = now
+                each.patience = min(2 * each.patience, LONGEST_UNHEARD if occasional else LONGEST_STALL)
+
+    def _cap(self, connection: Connection, span: float) -> None:
+        """Share max_mbit out: light topics get what they use, and heavy ones equal parts of the rest."""
+        over = self.status.mbit > self._max_mbit
+        left = 0.9 * self._max_mbit * 1e6 / 8  # bytes a second
+        used = sorted(
+            (each for each in self._subscriptions.values() if each.messages), key=lambda each: each.bytes
+        )
+        for index, each in enumerate(used):
+            share, rate = left / (len(used) - index), each.bytes / span
+            left -= min(share, rate)
+            throttle = max(each.needed, each.bytes / each.messages / share)
+            each.messages = each.bytes = 0
+            if over and rate > share and throttle > each.throttle:
+                self._on_news(
+                    f"{each.topic.name} is throttled to {1 / throttle:.2g} Hz to stay under max_mbit"
+                )
+            elif throttle >= 0.7 * each.throttle:
+                continue
+            each.throttle = throttle
+            self._subscribe(connection, each)
+
+    def _on_publish(self, frame: frames.Frame, size: int) -> None:
+        subscription = self._subscriptions.get(frame.topic)
+        if subscription is None:
+            raise Refused(f"{frame.topic[:100]} was not subscribed to")
+        topic = subscription.topic
+        subscription.active, subscription.patience, subscription.heard = time.monotonic(), STALLED_AFTER, True
+        subscription.messages += 1
+        subscription.bytes += size
+        try:
+            records = frames.records(frame, size, topic.type, topic.name, self._clock())
+        except Refused as error:
+            raise Refused(f"{topic.name}: {error}") from None
+        self.status.messages += 1
+        for record in records:
+            self._on_record(record)
+
+    def _on_refused(self, cause: str) -> None:
+        self.status.refused += 1
+        self.status.last_refusal = cause

@@ -1,0 +1,140 @@
+"""The config's outputs as one."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Self
+
+from corrobot.collectors.errors import InputError
+from corrobot.config import Config
+from corrobot.delivery import ndjson
+from corrobot.delivery.sender import MAX_BATCH, Sender
+from corrobot.delivery.spool import IN_MEMORY, Spool, SpoolError
+from corrobot.delivery.troubles import Troubles
+from corrobot.ecs import Event
+from corrobot.elastic.client import connect
+from corrobot.terminal import say
+
+MEMORY_LIMIT = 32_000_000  # bytes for each output, while the disk is full
+REQUEST_TIMEOUT = 10.0  # seconds
+
+
+class Outputs:
+    """Leaving the context waits until all is delivered, or nothing has moved for `patience` seconds.
+
+    It then raises InputError if anything is undelivered. `tell` hears of troubles, from any thread.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        tell: Callable[[str, str], None] = lambda action, message: say(message),
+        patience: float = 15.0,
+    ) -> None:
+        self._output = config.output
+        self._patience = patience
+        self.troubles = Troubles(tell)
+        self.counts: Counter[str] = Counter(
+            dict.fromkeys(
+                ("stored", "rejected", "retries", "dropped_alert", "dropped_event", "dropped_metric"), 0
+            )
+        )
+        self.spool: Spool | None = None
+        self._sender: Sender | None = None
+
+    def __enter__(self) -> Self:
+        output = self._output
+        with ExitStack() as stack:
+            # What the disk has no room for waits here. The sender reads it too, so alerts still get out.
+            self._unspooled, self._unwritten = Spool(IN_MEMORY, MEMORY_LIMIT), Spool(IN_MEMORY, MEMORY_LIMIT)
+            stack.callback(self._unspooled.close)
+            stack.callback(self._unwritten.close)
+            if output.file:
+                ndjson.append(output.file, ())
+            if output.elasticsearch:
+                client = stack.enter_context(connect(output.elasticsearch, REQUEST_TIMEOUT))
+                self.spool = Spool(output.spool or IN_MEMORY, output.spool_mb * 1_000_000)
+                stack.callback(self.spool.close)
+                self._sender = Sender(client, (self._unspooled, self.spool), self.troubles, self.counts)
+                stack.callback(self._sender.stop)
+            self._stack = stack.pop_all()
+        return self
+
+    def send(self, events: Sequence[Event]) -> None:
+        """Returns once the events are on the disk. With none, it retries what the disk had no room for."""
+        failures = []
+        if self.spool and self._sender:
+            failures.append(self._write(self._to_spool, self._unspooled, events))
+            self._sender.wake()
+        if self._output.file:
+            failures.append(self._write(self._to_file, self._unwritten, events))
+        if not failures:
+            sys.stdout.buffer.write(ndjson.lines(events))
+            sys.stdout.buffer.flush()
+        elif any(failures):
+            self.troubles.begin("disk_full", f"{'; '.join(filter(None, failures))}. Events wait in memory")
+        elif events:
+            self.troubles.end("disk_full", "events are written to the disk again")
+
+    def _to_spool(self, events: Sequence[Event]) -> None:
+        assert self.spool
+        self._note_dropped(self.spool.add(events), "the spool is at output.spool_mb")
+
+    def _to_file(self, events: Sequence[Event]) -> None:
+        assert self._output.file
+        ndjson.append(self._output.file, events)
+
+    def _write(
+        self, write: Callable[[Sequence[Event]], None], backlog: Spool, events: Sequence[Event]
+    ) -> str:
+        """Write the backlog, then the events. On failure, add them to the backlog and say why."""
+        try:
+            while earlier := backlog.waiting(MAX_BATCH):
+                write(earlier)
+                backlog.settle([event.id for event in earlier], {})
+            if events:
+                write(events)
+        except (OSError, SpoolError) as error:
+            self._note_dropped(backlog.add(events), "the disk and the memory kept for events are full")
+            return f"{self._output.file}: {error.strerror}" if isinstance(error, OSError) else str(error)
+        return ""
+
+    def _note_dropped(self, dropped: Counter[str], cause: str) -> None:
+        for kind, count in dropped.items():
+            self.counts[f"dropped_{kind}"] += count
+            self.troubles.mention(f"{kind}s_dropped", f"{cause}, so the oldest {kind}s are dropped")
+
+    def waiting(self) -> int:
+        """How many events the server has yet to take."""
+        return self.spool.count() + self._unspooled.count() if self.spool else 0
+
+    def flush(self, longest: float = float("inf")) -> None:
+        """Wait for the server while it makes progress, for at most `longest` seconds."""
+        began = moved = time.monotonic()
+        least = self.waiting()
+        while least and time.monotonic() < min(moved + self._patience, began + longest):
+            time.sleep(0.02)
+            if (left := self.waiting()) < least:
+                least, moved = left, time.monotonic()
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._stack:
+            if error is not None:
+                return
+            self.send(())
+            self.flush()
+            unsent = self.spool.count() if self.spool else 0
+            lost = self._unspooled.count() + self._unspooled.count(rejected=True) + self._unwritten.count()
+            dropped = sum(count for name, count in self.counts.items() if name.startswith("dropped"))
+            problems = {
+                f"{unsent} events wait in {self._output.spool}, and the next run sends them": unsent,
+                f"the server rejected {self.counts['rejected']} events": self.counts["rejected"],
+                f"{lost + dropped} events were lost for want of room": lost + dropped,
+            }
+        if any(problems.values()):
+            raise InputError("; ".join(problem for problem, count in problems.items() if count))
