@@ -38,6 +38,11 @@ export {
 		routed: bool &default=F;
 	};
 
+	## How many bytes at the start of a frame are its two MAC addresses. Reading
+	## those is several times quicker than :zeek:see:`get_current_packet_header`.
+	## :zeek:see:`ROS::flow_of` sets it.
+	global mac_bytes = 0;
+
 	## Describes one direction of a connection, as the current packet shows it.
 	global flow_of: function(c: connection, is_orig: bool): Flow;
 
@@ -69,6 +74,9 @@ function flow_of(c: connection, is_orig: bool): Flow
 	    $dst=is_orig ? id$resp_h : id$orig_h, $dst_port=port_to_count(
 	    is_orig ? id$resp_p : id$orig_p));
 	local packet = get_current_packet_header();
+
+	if ( packet?$l2 )
+		mac_bytes = packet$l2$encap == LINK_ETHERNET ? 12 : 0;
 
 	if ( packet?$ip && packet$ip$src == flow$src )
 		flow$routed = packet$ip$ttl !in initial_hop_limits;

@@ -116,8 +116,7 @@ function meter_for(t: Topic, flow: ROS::Flow): ROS::Meter
 
 function current_meter(c: connection, t: Topic): ROS::Meter
 	{
-	local packet = get_current_packet();
-	local macs = packet$link_type == LINK_ETHERNET ? packet$data[:12] : "";
+	local macs = get_current_packet()$data[:ROS::mac_bytes];
 
 	# The current packet may be the acknowledgement that has released the data.
 	if ( ! t?$meter || ( macs != t$macs && ROS::is_sent_by(c, t$is_orig) ) )

@@ -69,9 +69,7 @@ event tcp_packet(c: connection, is_orig: bool, flags: string, seq: count,
 	if ( is_orig != t$is_orig || ! t?$recent || ! t?$meter )
 		return;
 
-	local packet = get_current_packet();
-
-	if ( packet$link_type != LINK_ETHERNET || packet$data[6:12] == t$macs[6:] )
+	if ( get_current_packet()$data[6:ROS::mac_bytes] == t$macs[6:] )
 		return;
 
 	local flow = ROS::flow_of(c, is_orig);

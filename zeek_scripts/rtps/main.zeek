@@ -125,6 +125,7 @@ hook release_port(c: connection)
 event found(state: signature_state, data: string)
 	{
 	local c = state$conn;
+	local flow = ROS::flow_of(c, state$is_orig);
 	local to = c$id$resp_p;
 	local from = c$id$orig_p;
 	local delivered = to in udp_content_ports || from in udp_content_ports;
@@ -135,7 +136,7 @@ event found(state: signature_state, data: string)
 	local p = from in port_users || ( to !in port_users && to < 1024/udp ) ? from : to;
 
 	if ( p !in port_users && |port_users| >= max_ports )
-		ROS::limit_reached(ROS::flow_of(c, state$is_orig), "rtps", "RTPS::max_ports");
+		ROS::limit_reached(flow, "rtps", "RTPS::max_ports");
 	else if ( p in port_users || p !in udp_content_ports )
 		{
 		port_users[p] = p in port_users ? port_users[p] + 1 : 1;

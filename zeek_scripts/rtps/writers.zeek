@@ -153,8 +153,7 @@ function new_path(c: connection, is_orig: bool, guid: string, macs: string,
 function path_of(c: connection, is_orig: bool, guid: string, payload: string)
     : Path
 	{
-	local packet = get_current_packet();
-	local macs = packet$link_type == LINK_ETHERNET ? packet$data[:12] : "";
+	local macs = get_current_packet()$data[:ROS::mac_bytes];
 	local mac = macs[6:];
 	local src = is_orig ? c$id$orig_h : c$id$resp_h;
 	local dst = is_orig ? c$id$resp_h : c$id$orig_h;
