@@ -12,6 +12,7 @@ from pathlib import Path
 from corrobot.collectors.bags import Bag
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES
+from corrobot.collectors.pcap import Capture
 from corrobot.collectors.records import SECOND, Telemetry, Topic
 from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files
 from corrobot.collectors.traffic import BlindSpot, Traffic
@@ -20,8 +21,8 @@ SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split record
 SIMULATED_BEFORE = 946_684_800 * SECOND  # the year 2000
 
 _INPUT = re.compile(r"\.(bag|mcap|db3|pcap|pcapng)(\.\w+)?$")  # names that promise an input
-# name_3.mcap, name_3.db3.zstd, name_2026-01-02-10-00-00_3.bag.active, name_00003_20260102100000.pcapng
-_PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:_\d{14})?(?:\.[a-z]\w*)+|(.*\.pcap)(\d*)")
+# name_3.mcap, name_3.db3.zstd, name_2026-01-02-10-00-00_3.bag.active
+_PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:\.[a-z]\w*)+")
 
 
 class Run:
@@ -58,7 +59,7 @@ class Run:
 
     def blind_spots(self) -> list[BlindSpot]:
         """Traffic that could not be read. For a capture it is known once the records have been read."""
-        return [spot for s in self.sources if isinstance(s, ZeekLogs) for spot in s.blind_spots()]
+        return [spot for s in self.sources if isinstance(s, ZeekLogs | Capture) for spot in s.blind_spots()]
 
     def records(self, topics: Collection[str] | None = None) -> Iterator[Telemetry | Traffic]:
         """Every record in order of `time`, streamed. Of telemetry, only `topics` are decoded."""
@@ -79,10 +80,9 @@ def _continues(first: Source, second: Source) -> bool:
     if not abs(second.start - first.end) <= SPLIT_GAP or second.end <= first.end:
         return False
     before, after = _PART.fullmatch(first.path.name), _PART.fullmatch(second.path.name)
-    if not before or not after or (before[1] or before[3]) != (after[1] or after[3]):
+    if not before or not after or (before[1], int(before[2]) + 1) != (after[1], int(after[2])):
         return False
-    following = int(after[2] or after[4] or 0) == int(before[2] or before[4] or 0) + 1
-    return following and second.start > (first.start + first.end) // 2
+    return second.start > (first.start + first.end) // 2
 
 
 def _overlap(first: Source | Run, second: Source | Run) -> bool:
@@ -99,7 +99,7 @@ def _related(first: Run, second: Run) -> bool:
 
 
 def _rivals(first: Run, second: Run) -> bool:
-    """Whether both recorded one topic at one time, or each with its own traffic: two robots, or two trials."""
+    """Whether both recorded one topic at one time, or each with its own traffic: two robots or trials."""
     pairs = [(a, b) for a in first.sources for b in second.sources if _sensors(a) & _sensors(b)]
     if any(_continues(a, b) or _continues(b, a) for a, b in pairs):
         return False
@@ -145,9 +145,22 @@ def _unseen(paths: Sequence[Path], seen: set[Path]) -> list[Path]:
     return fresh
 
 
+def _with_rotations_joined(sources: list[Source]) -> list[Source]:
+    """A capture that starts where another ends is read as its next part, whatever its name."""
+    joined: list[Source] = []
+    for source in sorted(sources, key=attrgetter("start")):
+        earlier = [other for other in joined if isinstance(other, Capture) and other.end]
+        before = next((other for other in earlier if 0 <= source.start - other.last <= SPLIT_GAP), None)
+        if isinstance(source, Capture) and before:
+            before.extend(source)
+        else:
+            joined.append(source)
+    return joined
+
+
 def _runs_of(sources: list[Source], notes: list[str]) -> list[Run]:
     runs = []
-    for source in sources:
+    for source in _with_rotations_joined(sources):
         if source.end or any(topic.messages for topic in source.topics):
             runs.append(Run([source]))
         else:
@@ -157,7 +170,7 @@ def _runs_of(sources: list[Source], notes: list[str]) -> list[Run]:
 
 def _without_doubled_traffic(run: Run) -> Run:
     logs = [source for source in run.sources if isinstance(source, ZeekLogs)]
-    captures = [source for source in run.sources if not isinstance(source, Bag | ZeekLogs)]
+    captures = [source for source in run.sources if isinstance(source, Capture)]
     doubled = [capture for capture in captures if any(_overlap(capture, log) for log in logs)]
     notes = [f"{capture.path}: left out, because Zeek's logs cover the same time" for capture in doubled]
     return Run([source for source in run.sources if source not in doubled], run._notes + notes)

@@ -8,6 +8,7 @@ from typing import Protocol
 from corrobot.collectors import unpacking, zeek
 from corrobot.collectors.bags.reader import Bag, is_bag
 from corrobot.collectors.errors import InputError
+from corrobot.collectors.pcap import Capture, is_capture
 from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.traffic import BlindSpot, Traffic
 
@@ -66,6 +67,8 @@ def open_files(files: Sequence[Path]) -> tuple[list[Source], dict[Path, str]]:
         try:
             if is_bag(file):
                 sources.append(Bag(file))
+            elif is_capture(file):
+                sources.append(Capture(file))
             elif zeek.is_zeek_log(file):
                 logs.setdefault(file.parent, []).append(file)
             else:
