@@ -52,7 +52,7 @@ panels:
       - {label: State, latest: corrobot.health.state, width: 90}
       - {label: As of, latest: "@timestamp", width: 210}
       - {label: Why, latest: event.reason}
-  - {kind: vega, title: Who was blind when, size: [24, 16], spec: health}
+  - {kind: vega, title: "Who was blind when, for 25 robots, the blindest first", size: [24, 16], spec: health}
 
   - kind: bars
     title: Alerts by severity

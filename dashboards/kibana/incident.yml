@@ -29,7 +29,7 @@ panels:
     title: Speed in m/s, wheels against LiDAR
     size: [15, 11]
     spec: series
-    params: {part: motion, lists: [wheel_speed, lidar_speed], labels: [by the wheels, by the LiDAR]}
+    params: {part: motion, lists: [wheel_speed, lidar_speed], labels: [by the wheels, by the LiDAR], least: 0.2}
   - kind: vega
     title: Turning in °/s, wheels against LiDAR
     size: [15, 11]
@@ -39,16 +39,17 @@ panels:
       lists: [wheel_turn_rate, lidar_turn_rate]
       labels: [by the wheels, by the LiDAR]
       factor: 57.296
+      least: 10
   - kind: vega
     title: Network rate
     size: [15, 11]
     spec: series
-    params: {part: traffic, lists: [messages_per_second], labels: [messages a second]}
+    params: {part: traffic, lists: [messages_per_second], labels: [messages a second], least: 5}
   - kind: vega
     title: Network delay
     size: [15, 11]
     spec: series
-    params: {part: traffic, lists: [delay], labels: [ms later than normal], factor: 1000}
+    params: {part: traffic, lists: [delay], labels: [ms later than normal], factor: 1000, least: 10}
 
   - kind: table
     title: Evidence

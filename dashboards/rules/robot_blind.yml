@@ -1,17 +1,19 @@
 rule_id: 798bab14-6055-49d6-9b70-9199718170e8
 name: "Corrobot: a robot gone blind"
 description: >-
-  A robot's data stopped while it was not parked, or its laser scanner no longer sees.
+  No data has come from a robot for a minute and it is not parked, or its laser scanner no longer sees.
 type: new_terms
 index: [logs-corrobot.incident-*, logs-corrobot.health-*]
+# Health is of type `info` when the state has not changed for a minute, which leaves out short gaps.
 query: >-
   (event.kind: alert and event.severity >= 47 and
   corrobot.pattern: (blinded_sensor or blocked_stream or silent_while_moving))
-  or (corrobot.health.state: blind and event.type: change)
+  or (corrobot.health.state: blind and event.type: info)
 attack: [T0815, T1691.002]
 false_positives:
   - A gap in Wi-Fi coverage, such as a lift.
   - A robot that crashed or lost power.
+  - A robot that is watched by Zeek alone and is switched off, since only its sensors can show that it parked.
   - Dirt or a load that covers the scanner.
 note: |
   While no data arrives, Corrobot cannot tell you of an attack, and the robot may not see either.

@@ -38,7 +38,7 @@ layer:
       color:
         field: kind
         type: nominal
-        legend: {orient: bottom, title: Number of topics}
+        legend: {orient: bottom, title: Each circle counts topics}
         scale: {domain: [as in training, something new], range: ["#5a7a9c", "#d23c1e"]}
   - mark: {type: text, color: white, fontWeight: bold}
     encoding:

@@ -5,6 +5,7 @@ params:
   - {name: lists, value: []}
   - {name: labels, value: []}
   - {name: factor, value: 1}
+  - {name: least, value: 1}
 data:
   url:
     index: logs-corrobot.incident-*
@@ -25,12 +26,18 @@ transform:
   - {as: raw, calculate: "datum.samples[datum.list]"}
   - {flatten: [time, raw]}
   - {as: value, calculate: "isValid(datum.raw) ? datum.raw * factor : null"}
-mark: {type: line, point: true, tooltip: true}
-encoding:
-  x: {field: time, type: quantitative, title: Seconds from the alert}
-  y: {field: value, type: quantitative, title: null}
-  color:
-    field: label
-    type: nominal
-    legend: {orient: bottom, title: null, labelLimit: 300}
-    scale: {domain: {expr: labels}, range: ["#e08a12", "#1f77d0"]}
+layer:
+  - mark: {type: line, point: true, tooltip: true}
+    encoding:
+      x: {field: time, type: quantitative, title: Seconds from the alert}
+      y: {field: value, type: quantitative, title: null}
+      color:
+        field: label
+        type: nominal
+        legend: {orient: bottom, title: null, labelLimit: 300}
+        scale: {domain: {expr: labels}, range: ["#e08a12", "#1f77d0"]}
+  # Stretches the axis to `least`, so that noise does not fill the picture.
+  - transform: [{as: least, calculate: least}]
+    mark: {type: rule, opacity: 0}
+    encoding:
+      y: {field: least, type: quantitative}

@@ -164,7 +164,8 @@ class Encoder:
                 "reason": text(health.reason, SENTENCE_LENGTH),
             },
             "corrobot": {
-                "group": _digest(health.robot, health.state, health.time // _HOUR) if health.changed else "",
+                # With no hour in it, a robot that stays blind for days fires the rule once.
+                "group": _digest(health.robot) if health.state == "blind" else "",
                 "health": {"state": health.state, "present": health.present, "missing": health.missing},
                 "model": {"id": text(health.model)},
             },

@@ -8,6 +8,7 @@ from corrobot.ecs.attack import FRAMEWORK, TECHNIQUES, Entry
 from corrobot.ecs.values import Document, number, text
 
 LEADING_CUES = 5
+_UNSPACED = "%°\N{MULTIPLICATION SIGN}"
 
 
 def threat(technique_id: str) -> Document:
@@ -60,9 +61,11 @@ def _cue(cue: Evidence) -> Document:
     label, unit = text(cue.label), text(cue.unit)
     side = "at most" if cue.observed >= cue.normal else "at least"
     observed, normal = (_quantity(value, unit) for value in (cue.observed, cue.normal))
+    # A cue with no unit is a fact, not a figure.
+    sentence = f"{label}: {observed}, normally {side} {normal}" if unit else label
     return {
         # Kibana shows a list of objects as one list for each field, so each cue also stands whole.
-        "text": f"{label}: {observed}, normally {side} {normal}",
+        "text": sentence[:1].upper() + sentence[1:],
         "cue": text(cue.cue),
         "modality": cue.modality,
         "label": label,
@@ -76,7 +79,7 @@ def _cue(cue: Evidence) -> Document:
 
 def _quantity(value: float, unit: str) -> str:
     figure = f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
-    return f"{figure}{'' if unit[:1] in ('', '%', '°') else ' '}{unit}"
+    return f"{figure}{'' if unit[:1] in _UNSPACED else ' '}{unit}"
 
 
 def scene(incident: Incident, geometry: bool) -> Document:

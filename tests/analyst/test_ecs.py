@@ -92,6 +92,19 @@ def test_an_alert_has_what_an_analyst_needs():
     assert {name: alert[name][0] for name in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("unit", "observed", "normal", "text"),
+    [
+        ("", 1, 0, "A cue"),
+        ("%", -31.25, -12, "A cue: -31.2%, normally at least -12%"),
+        ("ms", 12345.6, 0.5, "A cue: 12,346 ms, normally at most 0.5 ms"),
+    ],
+)
+def test_a_cue_reads_as_a_sentence(unit, observed, normal, text):
+    cue = Evidence("cue", "motion", "a cue", unit, observed, normal, 2)
+    assert encoded(evidence=(cue,))["corrobot"]["evidence"][0]["text"] == text
+
+
 def test_the_community_id_is_that_of_its_specification():
     flow = Flow(source="128.232.110.120", destination="66.35.250.204", transport="tcp")
     flow = replace(flow, source_port=34855, destination_port=80)

@@ -83,7 +83,7 @@ def test_each_pattern_fires_one_rule_which_names_its_technique(server):
             assert f'"{technique}"' in json.dumps(RULES[name]["threat"]), (name, technique)
 
 
-def test_low_closed_and_suppressed_incidents_and_healthy_robots_call_nobody(server):
+def test_low_closed_and_suppressed_incidents_and_short_gaps_call_nobody(server):
     encoder = made_up.encoder(server)
     findings = [
         *(made_up.incident(id=f"low {i}", severity=Severity.LOW) for i in range(4)),
@@ -93,6 +93,7 @@ def test_low_closed_and_suppressed_incidents_and_healthy_robots_call_nobody(serv
             made_up.health(state=state, changed=True)
             for state in ("healthy", "degraded", "parked", "drifted")
         ),
+        made_up.health(state="blind", changed=True),
         made_up.link(),
     ]
     lesser = encoder.service(made_up.NOON, "shedding", "Shed.", Severity.LOW)
@@ -124,8 +125,7 @@ def test_the_rules_that_need_no_single_incident_fire(server):
             made_up.incident(robot=f"amr-{i % 2}", id=str(i), severity=Severity.LOW, suspect=two_robots)
             for i in range(4)
         ),
-        made_up.health(state="blind", changed=True),
-        made_up.health(made_up.NOON + 90 * MINUTE, state="blind"),
+        *(made_up.health(made_up.NOON + i * MINUTE, state="blind", changed=i == 0) for i in range(200)),
     ]
     trouble = encoder.service(made_up.NOON, "uplink_lost", "Lost.", Severity.MEDIUM)
     store(server, [*map(encoder.encode, findings), trouble, encoder.test_alert(made_up.NOON)])

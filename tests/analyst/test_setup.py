@@ -12,10 +12,10 @@ from corrobot.cli import main
 from corrobot.config import Elasticsearch, Kibana
 from corrobot.elastic import rules
 from corrobot.elastic.access import load_for_people
-from corrobot.elastic.client import connect
+from corrobot.elastic.client import ServerError, connect
 from corrobot.elastic.kibana import KibanaApi
 from corrobot.elastic.saved_objects import install_saved_objects
-from corrobot.elastic.templates import resources
+from corrobot.elastic.templates import install_templates, resources
 from tests.analyst.stand_in_kibana import KEY, RULES, SPACE, stand_in_kibana
 from tests.search_server import free_port, translating_proxy
 
@@ -170,6 +170,24 @@ def test_what_only_elasticsearch_takes_refers_to_what_is_installed_before_it():
         assert set(needed) <= installed
         installed.add(each.path)
     assert sum(path.startswith("/_ilm/") for path in installed) == 4
+
+
+def test_retention_is_installed_where_it_is_missing_and_otherwise_kept():
+    class StandInElasticsearch:
+        def __init__(self):
+            self.written = []
+
+        def request(self, method, path, body=None):
+            if method == "PUT":
+                return self.written.append(path)
+            if path.startswith("/_ilm/") and not path.endswith("incident"):
+                raise ServerError(404, "not found")
+            return {"version": {"number": "9.1.0"}, "indices": [], "data_streams": []}
+
+    server = StandInElasticsearch()
+    kept = "/_ilm/policy/logs-corrobot.incident"
+    assert ("keep", kept) in install_templates(server, "default")
+    assert server.written == [each.path for each in resources(elastic=True) if each.path != kept]
 
 
 def test_every_call_fits_kibanas_openapi_document(setup, kibana, monkeypatch):

@@ -2,7 +2,7 @@ const MODALITIES = { lidar: "LiDAR", motion: "Motion", network: "Network" };
 
 const timeOf = (event) => Date.parse(event["@timestamp"]);
 
-// An incident is shown as its latest alert: the closing event has no scene.
+// An incident is shown as its latest alert. The closing event has no scene, only the evidence at its peak.
 function toIncident(events, index) {
   const isClosing = (event) => event.corrobot.incident?.phase === "closed";
   const alert = events.findLast((event) => !isClosing(event)) ?? events[0];
@@ -122,7 +122,7 @@ function incidentView(incident) {
     incident.suppressed && html("p", { class: "action" }, html("b", {}, "Called nobody. "), incident.suppressed),
     !incident.suppressed && own.first_action &&
       html("p", { class: "action" }, html("b", {}, "Do first. "), own.first_action, own.contact && [" ", html("b", {}, "Contact: "), own.contact]),
-    own.incident && html("div", { class: "facts" }, evidenceFacts(own), suspectFacts(incident.accusing)),
+    own.incident && html("div", { class: "facts" }, evidenceFacts((closing?.corrobot.evidence ? closing : alert).corrobot), suspectFacts(incident.accusing)),
     pictures(own.scene ?? {}, (incident.start - timeOf(alert)) / 1000),
     html("div", { class: "facts" }, course(incident), otherFacts(incident)),
   ].filter(Boolean);

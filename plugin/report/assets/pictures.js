@@ -18,7 +18,7 @@ function scanPicture(scene) {
   const half = 170;
   const pixels = half / reach;
   const dot = (kind, r) => ([ahead, left]) => svg("circle", { class: kind, cx: -left * pixels, cy: -ahead * pixels, r });
-  const rings = multiples(reach / 20, reach, roundStep(reach / 4)).map((metres) => [
+  const rings = multiples(reach / 20, reach, roundStep(reach / 6)).map((metres) => [
     svg("circle", { class: "grid", r: metres * pixels }),
     svg("text", { x: 3, y: metres * pixels - 3 }, `${metres} m`),
   ]);
@@ -31,7 +31,7 @@ function scanPicture(scene) {
     svg("path", { class: "robot", d: "M0 -10 L7 8 L0 4 L-7 8 Z" }),
   );
   const key = [["robot", "robot"], ["seen", "surfaces"], ...(suspects.length ? [["doubted", "in doubt"]] : [])];
-  return figure("scan", "What the laser scanner (LiDAR) saw, from above", picture, legend(...key));
+  return figure("scan", "Laser scan (LiDAR), from above", picture, legend(...key));
 }
 
 // Each of `series` is [class, label, values, factor]. `least` keeps noise from filling the picture.

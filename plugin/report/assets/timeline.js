@@ -18,7 +18,7 @@ function drawTimeline(summary, incidents, choose) {
     }, svg("title", {}, title));
 
   const names = robots.map((robot) =>
-    svg("text", { class: "name", x: 0, y: top.get(robot) + 16 }, robot.length > 20 ? `${robot.slice(0, 19)}…` : robot),
+    svg("text", { class: "name", x: 0, y: top.get(robot) + 16 }, robot.length > 18 ? `${robot.slice(0, 17)}…` : robot),
   );
   const spans = Object.entries(summary.robots).flatMap(([robot, all]) =>
     all.filter(([, , state]) => STATES.includes(state)).map((span) => [robot, ...span]),
