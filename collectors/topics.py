@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable
 
-from corrobot.collectors.errors import InputError
 from corrobot.collectors.records import Topic
 
 SCAN = "sensor_msgs/msg/LaserScan"
@@ -49,21 +48,21 @@ def _scanners(offered: list[Topic]) -> list[Topic]:
     )
 
 
-def choose_topics(topics: Iterable[Topic], wanted: Collection[str] = ()) -> list[Topic]:
+def choose_topics(
+    topics: Iterable[Topic], wanted: Collection[str] = (), preferred: Collection[str] = ()
+) -> list[Topic]:
     """Every physical scanner, the static transforms, and the best topic in each other role.
 
-    A name in `wanted` replaces the choice in its own role.
+    A name in `wanted`, or failing that in `preferred`, replaces the choice in its own role.
     """
     usable = [topic for topic in topics if topic.type in ROLES]
-    if missing := set(wanted) - {topic.name for topic in usable}:
-        known = ", ".join(sorted(topic.name for topic in usable)) or "none"
-        raise InputError(f"no usable topic is named {min(missing)}; the usable ones are: {known}")
     if any(topic.messages for topic in usable):
         usable = [topic for topic in usable if topic.messages]
     chosen: list[Topic] = []
     for role in dict.fromkeys(ROLES.values()):
         offered = [topic for topic in usable if ROLES[topic.type] == role]
-        if named := [topic for topic in offered if topic.name in wanted]:
+        named = [t for t in offered if t.name in wanted] or [t for t in offered if t.name in preferred]
+        if named and role != "transforms":
             chosen += named if role == "scanner" else named[:1]
         elif role == "scanner":
             chosen += _scanners(offered)

@@ -9,6 +9,7 @@ from corrobot.collectors.traffic import Flow
 
 Modality = Literal["lidar", "motion", "network"]
 MODALITIES: tuple[Modality, ...] = ("lidar", "motion", "network")
+State = Literal["healthy", "degraded", "blind", "parked", "drifted"]  # parked: silent since it stood still
 
 
 class Severity(IntEnum):
@@ -131,7 +132,7 @@ class Health(Struct, frozen=True, kw_only=True):
 
     time: int
     robot: str
-    state: Literal["healthy", "degraded", "blind", "parked", "drifted"]  # parked: silent since it stood still
+    state: State
     reason: str
     present: tuple[Modality, ...] = ()
     missing: tuple[Modality, ...] = ()  # what the model knows and no longer gets

@@ -1,0 +1,1 @@
+"""From scores to what an analyst reads."""

@@ -1,0 +1,172 @@
+"""Windows become incidents: one alert when raised, another only when more severe, and a close after quiet."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from corrobot.collectors.records import SECOND
+from corrobot.collectors.traffic import Sighted
+from corrobot.detector.cues.catalogue import Cue
+from corrobot.detector.cues.scanner import ScannerCues
+from corrobot.detector.findings import Finding, Incident, Severity
+from corrobot.detector.policy import Policy
+
+QUIET = 10 * SECOND
+LASTING = 2 * SECOND  # before a cue calls an analyst
+SEPARATE = 60 * SECOND  # a new cue this long after the last new one is another incident
+CHRONIC = 600 * SECOND  # so long an incident is a lasting change
+RECURRING, RECURRING_WITHIN = 4, 1800 * SECOND  # and so are this many leads on one cue
+
+
+class Sign(NamedTuple):
+    """A cue beyond its normal range, in one window."""
+
+    cue: Cue
+    observed: float
+    normal: float
+    score: float
+    scanner: ScannerCues | None = None
+    record: Sighted | None = None  # what showed it on the wire
+    claims: tuple[float, float] | None = None  # what the wheels and the LiDAR each said, in m/s or rad/s
+
+
+class Course:
+    """An open incident."""
+
+    def __init__(self, start: int, speed: float) -> None:
+        self.start = self.grown = self.last = start
+        self.speed = speed  # before it began
+        self.peaks: dict[str, Sign] = {}
+        self.first: dict[str, int] = {}
+        self.strong: dict[
+            str, tuple[int, int]
+        ] = {}  # by cue: from when until when it was strong enough to call
+        self.calling = False
+        self.told: Incident | None = None
+
+    def add(self, time: int, sign: Sign) -> None:
+        cue = sign.cue
+        self.last = time
+        if cue.name not in self.peaks:
+            self.grown = self.first[cue.name] = time
+        if sign.score >= self.peaks.get(cue.name, sign).score:
+            self.peaks[cue.name] = sign
+        if cue.urgent is not None and sign.score >= cue.urgent:
+            since, until = self.strong.get(cue.name, (time, time))
+            self.strong[cue.name] = (since if time - until <= 1.5 * SECOND else time, time)
+            self.calling |= cue.sudden or time - self.strong[cue.name][0] >= LASTING
+
+    def severity(self, speed: float) -> Severity:
+        """It rises when the wire and the sensors agree, and when the robot has been brought to a stop."""
+        modalities = {sign.cue.modality for sign in self.peaks.values() if sign.cue.urgent is not None}
+        agreed = "network" in modalities and len(modalities) > 1
+        if not (self.calling or agreed):
+            return Severity.LOW
+        stopped = self.speed > 0.2 and speed < 0.25 * self.speed
+        return list(Severity)[1 + agreed + stopped]
+
+
+class Incidents:
+    def __init__(
+        self, robot: str, policy: Policy, describe: Callable[[int, Course], Incident], out: list[Finding]
+    ) -> None:
+        self.course: Course | None = None
+        self.drifted: dict[str, tuple[Cue, int]] = {}  # the cues that show lasting change, and when last
+        self._robot, self._policy, self._describe, self._out = robot, policy, describe, out
+        self._standing: dict[str, int] = {}  # cues that an earlier incident has told of, and when last seen
+        self._leads: dict[str, deque[int]] = {}
+
+    def observe(self, time: int, signs: Sequence[Sign], speed: float, speed_before: float) -> None:
+        self.expire(time)
+        fresh = []
+        for sign in signs:
+            name = sign.cue.name
+            if name in self.drifted:
+                self.drifted[name] = sign.cue, time
+            if time - self._standing.get(name, 0) < QUIET:
+                self._standing[name] = time
+            else:
+                fresh.append(sign)
+        course = self.course
+        if course and course.told:
+            news = [sign for sign in fresh if sign.cue.name not in course.peaks]
+            if self._lapsed(course.told, time):
+                self.close(time)
+            elif news and (time - course.grown > SEPARATE or course.told.suppressed):
+                # An incident that never ends must not hide the next one.
+                self._standing.update({sign.cue.name: time for sign in fresh if sign not in news})
+                self.close(time)
+                fresh = news
+        if not fresh:
+            return
+        self.course = course = self.course or Course(time, speed_before)
+        for sign in fresh:
+            course.add(time, sign)
+            if time - course.first[sign.cue.name] > CHRONIC and sign.cue.unit:
+                self.drifted[sign.cue.name] = sign.cue, time
+        severity = course.severity(speed)
+        if course.told is None or severity > course.told.severity:
+            self._tell(time, course, severity)
+
+    def _lapsed(self, told: Incident, time: int) -> bool:
+        """Whether the allowance or maintenance window that kept an incident quiet has ended."""
+        return bool(self._policy.suppresses(told)) and not self._policy.suppresses(replace(told, time=time))
+
+    def _tell(self, time: int, course: Course, severity: Severity) -> None:
+        incident = self._describe(time, course)
+        identity = course.told.id if course.told else self._identify(incident)
+        suppressed = self._policy.suppresses(incident)
+        if severity is Severity.LOW:
+            if all(name in self.drifted for name in course.peaks):
+                suppressed = suppressed or "a lasting change, reported as health"
+            self._count_lead(time, course)
+        course.told = replace(
+            incident,
+            id=identity,
+            phase="escalated" if course.told else "raised",
+            severity=severity,
+            suppressed=suppressed,
+        )
+        self._out.append(course.told)
+
+    def _identify(self, incident: Incident) -> str:
+        parts = (self._robot, incident.model, incident.start, incident.evidence[0].cue)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def _count_lead(self, time: int, course: Course) -> None:
+        for name, sign in course.peaks.items():
+            leads = self._leads.setdefault(name, deque(maxlen=RECURRING))
+            leads.append(time)
+            if (
+                len(leads) == RECURRING
+                and time - leads[0] < RECURRING_WITHIN
+                and sign.cue.name.endswith("_creep")
+            ):
+                self.drifted[name] = sign.cue, time
+
+    def expire(self, time: int) -> None:
+        if self.course and time - self.course.last >= QUIET:
+            self.close(time)
+        if self.drifted:
+            self.drifted = {
+                name: seen for name, seen in self.drifted.items() if time - seen[1] < RECURRING_WITHIN
+            }
+
+    def close(self, time: int) -> None:
+        course, self.course = self.course, None
+        if course and (told := course.told):
+            whole = self._describe(time, course)
+            self._out.append(
+                replace(
+                    told,
+                    time=time,
+                    phase="closed",
+                    score=whole.score,
+                    shares=whole.shares,
+                    evidence=whole.evidence,
+                    suspect=whole.suspect or told.suspect,
+                )
+            )

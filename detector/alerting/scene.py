@@ -1,0 +1,44 @@
+"""The few kilobytes from which an incident is drawn."""
+
+import math
+from itertools import groupby
+
+from corrobot.collectors.records import SECOND
+from corrobot.detector.compiled import Floats
+from corrobot.detector.cues.network import NetworkCues
+from corrobot.detector.cues.scanner import LIDAR, WHEELS, ScannerCues
+from corrobot.detector.findings import MotionSample, Scene
+from corrobot.detector.geometry import beams, changes
+
+_CHANGES = {
+    "appeared": changes.APPEARED,
+    "stayed": changes.APPEARED,
+    "vanished": changes.VANISHED,
+    "gone": changes.VANISHED,
+    "erased": changes.WENT_DARK,
+    "unlit": changes.WENT_DARK,
+}
+_FLAGS = {"spikes": beams.SPIKE, "dark": beams.OWED, "dark_lasting": beams.OWED, "riding": beams.RIDDEN}
+
+
+def _thinned(points: Floats, most: int) -> tuple[tuple[float, float], ...]:
+    return tuple((x, y) for x, y in points[:: max(1, math.ceil(len(points) / most))].round(2).tolist())
+
+
+def draw(scanner: ScannerCues | None, cue: str, network: NetworkCues) -> Scene:
+    if scanner is None or not scanner.steps:
+        return Scene(traffic=tuple(network.samples))
+    tracker = scanner.tracker
+    suspect: tuple[tuple[float, float], ...] = ()
+    if cue in _CHANGES:
+        suspect = _thinned(tracker.changed_points(_CHANGES[cue]), 60)
+    elif cue in _FLAGS:
+        suspect = _thinned(tracker.flagged_points(_FLAGS[cue]), 60)
+    motion = []
+    for _, group in groupby(scanner.steps, key=lambda step: step[0] // (SECOND // 2)):
+        steps = list(group)
+        (wheel_speed, wheel_turn), (lidar_speed, lidar_turn) = (
+            scanner.rates(steps, by) or (None, None) for by in (WHEELS, LIDAR)
+        )
+        motion.append(MotionSample(steps[-1][0], wheel_speed, lidar_speed, wheel_turn, lidar_turn))
+    return Scene(_thinned(tracker.points(), 180), suspect, tuple(motion[-20:]), tuple(network.samples))

@@ -1,0 +1,222 @@
+"""The cues of a robot's traffic: each stream against its training, and against its neighbours."""
+
+import math
+from collections import deque
+from collections.abc import Collection
+
+import numpy as np
+
+from corrobot.collectors.records import SECOND
+from corrobot.collectors.traffic import ControlCall, Notice, Sighted, StreamSlice
+from corrobot.detector.compiled import Floats
+from corrobot.detector.cues.catalogue import FEATURES, INDEX, NOTICE_CUES, TRAFFIC_CUES
+from corrobot.detector.cues.peers import Peers, is_command
+from corrobot.detector.findings import TrafficSample
+from corrobot.detector.profile import NetworkProfile
+
+MOST_STREAMS = 512
+HELD = 6 * SECOND  # a notice or a stranger stays in the windows until Zeek would have repeated it
+SILENT = 5 * SECOND
+LASTING = 3  # slices
+_CUES = slice(INDEX[TRAFFIC_CUES[0].name], INDEX[NOTICE_CUES[-1].name] + 1)
+_HAS_NETWORK = INDEX["has_network"]
+
+
+class _Stream:
+    """One topic from one address to one address."""
+
+    __slots__ = ("last", "quickest", "recent", "since")
+
+    def __init__(self, piece: StreamSlice) -> None:
+        self.last, self.since = piece, piece.seen
+        self.quickest = math.inf
+        self.recent: dict[int, dict[str, list[float]]] = {}  # by slice and MAC: messages, bytes, delay
+
+    def add(self, piece: StreamSlice) -> None:
+        if piece.seen - self.last.seen > 2 * piece.duration * SECOND:
+            self.since = piece.seen
+        self.last = piece
+        delay = math.nan
+        if piece.delay_mean is not None:
+            # The floor creeps up, so that a clock which drifts or has stepped becomes the new normal.
+            self.quickest = (
+                min(self.quickest + 0.02 * (piece.delay_mean - self.quickest), piece.delay_mean)
+                if self.quickest < math.inf
+                else piece.delay_mean
+            )
+            delay = piece.delay_mean - self.quickest
+        by_mac = self.recent.setdefault(piece.seen, {})
+        totals = by_mac.setdefault(piece.flow.source_mac if len(by_mac) < 4 else "", [0.0, 0.0, delay])
+        totals[0] += piece.messages
+        totals[1] += piece.bytes
+        if len(self.recent) > LASTING + 3:
+            del self.recent[min(self.recent)]
+
+    def read(self, moments: list[int]) -> list[list[float]]:
+        """Each slice's messages, bytes and added delay. A relayed copy is not a further message."""
+        return [max(self.recent[m].values()) if m in self.recent else [0.0, 0.0, math.nan] for m in moments]
+
+
+class NetworkCues:
+    def __init__(self, profile: NetworkProfile | None, hosts: Collection[str]) -> None:
+        self.features: Floats = np.zeros(len(FEATURES))
+        self.sources: dict[str, Sighted] = {}  # the record behind each cue
+        self.samples: deque[TrafficSample] = deque(maxlen=20)
+        self.heard = 0
+        self._profile = profile
+        self._peers = Peers(profile, hosts) if profile else None
+        self._streams: dict[tuple[str, str, str], _Stream] = {}
+        self._held: dict[str, int] = {}
+        self._newest = self._judged = 0  # the starts of the newest slice, and of the newest when last judged
+        self._step = SECOND
+        self._unbroken = 0  # since when some stream has flowed in every slice
+        self._levels: dict[str, float] = {}
+
+    def take(self, record: Sighted) -> None:
+        self.heard = record.time
+        peers, flow = self._peers, record.flow
+        if isinstance(record, Notice):
+            self._hold(record.kind.value, record)
+        elif isinstance(record, StreamSlice):
+            self._add(record)
+            if peers and self._profile and record.messages:
+                if not peers.may_publish(record):
+                    self._hold("new_commander" if is_command(record) else "new_publisher", record)
+                elif record.topic in self._profile.topics and not peers.knows(
+                    flow.destination, flow.destination_mac
+                ):
+                    self._hold("new_listener", record)
+        elif (
+            isinstance(record, ControlCall)
+            and record.effect == "set_parameter"
+            and peers
+            and not peers.may_set(flow.source, flow.source_mac)
+        ):
+            self._hold("new_setter", record)
+
+    def _hold(self, cue: str, record: Sighted) -> None:
+        self._held[cue] = record.time + (HELD if isinstance(record, Notice | ControlCall) else 2 * SECOND)
+        self.sources[cue] = record
+        self.features[INDEX[cue]] = self.features[_HAS_NETWORK] = 1.0
+
+    def _add(self, piece: StreamSlice) -> None:
+        if not self._newest - 60 * SECOND < piece.seen <= self._newest + 2 * self._step:
+            self._unbroken = self._newest = piece.seen  # the tap was blind, or its clock stepped
+        self._newest = max(self._newest, piece.seen)
+        self._step = max(round(piece.duration * SECOND), 1)
+        key = (piece.topic or piece.writer, piece.flow.source, piece.flow.destination)
+        if key not in self._streams:
+            if len(self._streams) >= MOST_STREAMS * (
+                2 if self._profile and piece.topic in self._profile.topics else 1
+            ):
+                return
+            self._streams[key] = _Stream(piece)
+        self._streams[key].add(piece)
+
+    def measure(self, time: int) -> None:
+        if not self.heard:
+            return
+        present = time - self.heard < SILENT
+        if not present:
+            self._levels = {}
+        elif self._newest != self._judged:
+            self._judged = self._newest
+            self._judge(time)
+        self._held = {cue: until for cue, until in self._held.items() if until > time}
+        features = self.features
+        features[_CUES] = 0.0
+        features[_HAS_NETWORK] = present or bool(self._held)
+        for cue, level in self._levels.items():
+            features[INDEX[cue]] = level
+        for cue in self._held:
+            features[INDEX[cue]] = 1.0
+
+    def _raise(self, cue: str, level: float, stream: _Stream) -> None:
+        if level > self._levels.get(cue, 0.0):
+            self._levels[cue] = level
+            self.sources[cue] = stream.last
+
+    def _judge(self, time: int) -> None:
+        """Judge the slices before the newest, some of whose records may still be on their way."""
+        self._levels = {}
+        self._streams = {
+            key: stream
+            for key, stream in self._streams.items()
+            if abs(self._newest - stream.last.seen) < 60 * SECOND
+        }
+        seconds = self._step / SECOND
+        moments = [self._newest - age * self._step for age in range(LASTING, 0, -1)]
+        readings = [(stream, stream.read(moments)) for stream in self._streams.values()]
+        rates = [sum(recent[age][0] for _, recent in readings) / seconds for age in range(LASTING)]
+        delays = [recent[-1][2] for _, recent in readings if not math.isnan(recent[-1][2])]
+        volume = sum(recent[-1][1] for _, recent in readings) / seconds
+        self.samples.append(TrafficSample(time, rates[-1], volume, max(delays, default=None)))
+        if not self._profile or not readings:
+            return
+        busiest = max(readings, key=lambda reading: reading[1][-1][0])[0]
+        if busiest.last.topic not in self._profile.topics:  # a new viewer multiplies the known ones
+            self._raise("flood", min(rates) / (2 * self._profile.highest_rate + 100) - 1, busiest)
+        self._judge_streams(self._profile, readings, moments[0], seconds)
+        self._judge_silence(self._profile)
+
+    def _judge_streams(
+        self,
+        profile: NetworkProfile,
+        readings: list[tuple[_Stream, list[list[float]]]],
+        start: int,
+        seconds: float,
+    ) -> None:
+        # What Wi-Fi, a stall or a clock does to every stream of a link is not held against one of them.
+        shortfalls: dict[tuple[str, str], list[tuple[float, _Stream]]] = {}
+        delays: dict[tuple[str, str], list[tuple[list[float], _Stream]]] = {}
+        for stream, recent in readings:
+            topic = profile.topics.get(stream.last.topic)
+            if topic is None:
+                continue
+            counts = [messages for messages, _, _ in recent]
+            link = (stream.last.flow.source, stream.last.flow.destination)
+            self._raise("flood", min(counts) / seconds / (topic.highest_rate + 2) - 1, stream)
+            if not all(counts):
+                continue
+            sizes = [volume / messages for messages, volume, _ in recent]
+            outside = max(min(sizes) / max(topic.largest, 1) - 1, 1 - max(sizes) / max(topic.smallest, 1))
+            self._raise("resized", 100 * outside, stream)
+            if topic.steady and stream.since < start and stream.last.seen > start + 2 * self._step:
+                shortfall = 1 - (sum(counts) + 1) / (LASTING * seconds * topic.rate)
+                shortfalls.setdefault(link, []).append((shortfall, stream))
+            if not math.isnan(sum(added := [delay for _, _, delay in recent])):
+                delays.setdefault(link, []).append((added, stream))
+        for short in shortfalls.values():
+            common = max(min(shortfall for shortfall, _ in short), 0.0)
+            for shortfall, stream in short:
+                self._raise("thinned", 100 * (shortfall - common), stream)
+        for late in delays.values():
+            shared = [min(added[age] for added, _ in late) for age in range(LASTING)]
+            for added, stream in late:
+                self._raise("delayed", min(a - b for a, b in zip(added, shared, strict=True)), stream)
+
+    def _judge_silence(self, profile: NetworkProfile) -> None:
+        newest: dict[str, _Stream] = {}
+        flowing: dict[str, int] = {}
+        for stream in self._streams.values():
+            piece = stream.last
+            if not piece.topic:  # it may be any of the silent ones: the tap missed its discovery
+                flowing[piece.flow.source] = max(piece.seen, flowing.get(piece.flow.source, 0))
+            elif piece.topic not in newest or piece.seen > newest[piece.topic].last.seen:
+                newest[piece.topic] = stream
+        for name, stream in newest.items():
+            piece = stream.last
+            topic = profile.topics.get(name)
+            nameless = self._newest - flowing.get(piece.flow.source, 0) < SILENT
+            # A topic that only a viewer took ends with the viewer, and so do all the others that it took.
+            heard = (
+                any(
+                    other.last.flow.destination == piece.flow.destination
+                    and self._newest - other.last.seen < 2 * self._step
+                    for other in self._streams.values()
+                )
+                if self._newest - piece.seen > self._step
+                else False
+            )
+            if topic and topic.steady and heard and not nameless and not is_command(piece):
+                self._raise("stopped", (self._newest - max(piece.seen, self._unbroken)) / SECOND - 1, stream)

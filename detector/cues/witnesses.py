@@ -1,0 +1,170 @@
+"""The odometry against the other witnesses of motion: its own twist, the IMU, the joints and the commands."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from corrobot.collectors.records import SECOND, Command, Imu, Joints
+from corrobot.collectors.windows import OdometryTrail, StreamClock, Trail, between
+from corrobot.detector.calibration import regress
+from corrobot.detector.compiled import Floats
+from corrobot.detector.cues.catalogue import FEATURES, INDEX
+from corrobot.detector.cues.fitting import Fitting
+from corrobot.detector.cues.persistence import channels, persist
+
+MOST_JOINTS = 8
+SETTLING = 0.25  # seconds for every witness to report a moment
+# One step is a row: its length, the pose's distance and turn, then each witness's own.
+SECONDS, DISTANCE, TURN, TWIST, TWIST_TURN, IMU, JOINTS = range(7)
+_FIRST = INDEX["imu"]
+_SPEED, _TURNING, _SWERVING = INDEX["wheel_speed"], INDEX["wheel_turning"], INDEX["wheel_swerving"]
+
+
+class Gains(Struct, frozen=True):
+    """What turns each witness's readings into the pose's. Empty where it was absent or agreed too poorly."""
+
+    twist: tuple[float, ...] = ()
+    twist_turn: tuple[float, ...] = ()
+    imu: tuple[
+        float, ...
+    ] = ()  # for its turn, for each metre (the wheels' veer) and for each second (its bias)
+    joints: tuple[float, ...] = ()
+
+
+def _inputs(rows: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    return (
+        rows[..., [TWIST]],
+        rows[..., [TWIST_TURN]],
+        rows[..., [IMU, DISTANCE, SECONDS]],
+        rows[..., JOINTS:],
+    )
+
+
+def _gains(witness: Floats, truth: Floats) -> tuple[float, ...]:
+    there = np.isfinite(witness).all(axis=1)
+    witness, truth = witness[there], truth[there]
+    if np.abs(truth).sum() < 1.0:
+        return ()
+    gains, _ = regress(witness, truth, np.zeros(witness.shape[1]), 1e-3)
+    explained = np.abs(truth - witness @ gains).sum() < 0.3 * np.abs(truth).sum()
+    return tuple(gains.tolist()) if explained else ()
+
+
+def fit_gains(rows: Floats, _: Gains) -> Gains:
+    twist, twist_turn, imu, joints = _inputs(rows)
+    distance, turn = rows[:, DISTANCE], rows[:, TURN]
+    return Gains(
+        _gains(twist, distance), _gains(twist_turn, turn), _gains(imu, turn), _gains(joints, distance)
+    )
+
+
+def agreed_gains(runs: Sequence[Gains]) -> Gains | None:
+    """The median of several runs' gains, for each witness that most of them could use."""
+    if not runs:
+        return None
+    witnesses = ([gains for gains in witness if gains] for witness in zip(*map(astuple, runs), strict=True))
+    return Gains(
+        *(tuple(np.median(w, axis=0).tolist()) if 2 * len(w) >= len(runs) else () for w in witnesses)
+    )
+
+
+class WitnessCues:
+    def __init__(self, odometry: OdometryTrail) -> None:
+        self.gains = Fitting(Gains(), fit_gains, 0.0)
+        self.features: Floats = np.zeros(len(FEATURES))
+        self.speed = self.turn_rate = 0.0
+        self._odometry = odometry
+        self._imu, self._imu_clock = Trail(), StreamClock()
+        self._joints, self._joints_clock = Trail(), StreamClock()
+        self._wheel_names: tuple[str, ...] = ()
+        self._commands: deque[Command] = deque(maxlen=400)
+        self._reversals = 0
+        self._at = -math.inf
+        self._lasting = channels(*[1.5] * 6)
+
+    def take(self, record: Imu | Joints | Command, arrival: float) -> None:
+        if isinstance(record, Imu):
+            self._imu.integrate(self._imu_clock.place(arrival, record.stamp), (record.turn_rate,))
+        elif isinstance(record, Command):
+            self._count_reversal(record)
+        else:
+            # Arms and wheels may share a topic, each with messages of their own.
+            named = dict(zip(record.names, record.velocities, strict=True))
+            names = self._wheel_names or tuple(sorted(name for name in named if "wheel" in name.lower()))
+            if names and all(name in named for name in names):
+                self._wheel_names = names = names[:MOST_JOINTS]
+                rates = tuple([named[name] for name in names]) + (0.0,) * (MOST_JOINTS - len(names))
+                self._joints.integrate(self._joints_clock.place(arrival, record.stamp), rates)
+
+    def _count_reversal(self, command: Command) -> None:
+        """Two senders on one topic make the commands jump away and straight back."""
+        commands = self._commands
+        if len(commands) > 1:
+            first, second = commands[-2], commands[-1]
+            away = abs(second.speed - first.speed) + abs(second.turn_rate - first.turn_rate)
+            back = abs(command.speed - first.speed) + abs(command.turn_rate - first.turn_rate)
+            self._reversals += away > 0.2 and back < 0.3 * away
+        commands.append(command)
+
+    def _step(self, start: float, end: float) -> Floats | None:
+        first, last = self._odometry.read(start), self._odometry.read(end)
+        if not first or not last:
+            return None
+        forward, left, turn = between(first, last)
+        row = np.full(JOINTS + MOST_JOINTS, math.nan)
+        distance = forward * math.cos(turn / 2) + left * math.sin(turn / 2)
+        row[:IMU] = end - start, distance, turn, last[3] - first[3], last[4] - first[4]
+        for trail, column in ((self._imu, IMU), (self._joints, JOINTS)):
+            if (before := trail.read(start)) and (after := trail.read(end)):
+                row[column : column + len(after)] = np.subtract(after, before)
+        return row if abs(forward) + abs(left) < 12 * (end - start) else None
+
+    def measure(self, time: int, now: float) -> None:
+        start, self._at = max(self._at, now - 2.0), now - SETTLING
+        seconds = self._at - start
+        row = self._step(start, self._at)
+        features, gains = self.features, self.gains.value
+        errors = [(0.0, 0.0)] * 5
+        if row is not None:
+            distance, turn = row[DISTANCE : TURN + 1].tolist()
+            swerve = abs(turn / seconds - self.turn_rate)
+            self.speed, self.turn_rate = distance / seconds, turn / seconds
+            for column, value in (
+                (_SPEED, abs(self.speed)),
+                (_TURNING, abs(self.turn_rate)),
+                (_SWERVING, swerve),
+            ):
+                features[column] += 0.4 * (min(value, 5.0) - features[column])
+            if self.gains.learning and abs(distance) + abs(turn) > 0.03 * seconds:
+                self.gains.add(row.tolist(), seconds)
+            twist, twist_turn, imu, joints = (
+                float(inputs @ weights) if weights else math.nan
+                for inputs, weights in zip(
+                    _inputs(row), (gains.twist, gains.twist_turn, gains.imu, gains.joints), strict=True
+                )
+            )
+            way = math.copysign((abs(distance) + 0.1 * seconds) / 100, distance)
+            turning = math.radians(seconds + abs(turn))
+            errors = [
+                (imu - turn, turning),
+                ((twist - distance) * math.copysign(1, way), abs(way)),
+                (twist_turn - turn, turning),
+                ((joints - distance) * math.copysign(1, way), abs(way)),
+                (max(abs(self.speed) - self._commanded(time), 0.0), 1.0),
+            ]
+        errors.append((float(self._reversals), seconds))
+        self._reversals = 0
+        for channel, (error, divisor) in enumerate(errors):
+            evidence = (0.0, 0.0) if math.isnan(error) else (error, divisor)
+            features[_FIRST + channel] = persist(self._lasting[channel], *evidence, seconds)
+
+    def _commanded(self, time: int) -> float:
+        """The highest speed asked for of late. With no commands, something else may be driving."""
+        commands = self._commands
+        while commands and commands[0].time < time - 2 * SECOND:
+            commands.popleft()
+        return max([abs(command.speed) for command in commands], default=math.inf)

@@ -1,0 +1,340 @@
+"""Drills: attacks laid over a clean recording, offline. Nothing here reaches a robot."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from corrobot.collectors.records import SECOND, Cloud, Odometry, Scan, Telemetry
+from corrobot.collectors.traffic import Traffic
+from corrobot.collectors.windows import Pose, between
+from corrobot.detector.compiled import Floats
+from corrobot.detector.findings import Pattern
+from corrobot.detector.geometry.sweep import compose
+
+MOVING = 0.1  # m/s, for a drill to start
+
+
+class Attack(Struct, frozen=True):
+    """When an attack ran. Times are nanoseconds since the epoch."""
+
+    kind: str
+    start: int
+    end: int
+    strength: float = 1.0
+    patterns: tuple[Pattern, ...] = ()  # the names that would be right for it
+    attacker: tuple[str, ...] = ()  # its address and MAC
+
+
+class View(NamedTuple):
+    """A scan or a cloud as rays in the scanner's plane, and where the scanner was by the true odometry."""
+
+    ranges: Floats
+    angles: Floats
+    pose: Pose
+    seconds: float  # since the drill began
+    heading: float  # of travel, in the scanner's frame
+
+
+class Drill:
+    """One attack. `strength` 1 is the standard size, named in each kind's description."""
+
+    patterns: tuple[Pattern, ...]
+
+    def __init__(self, strength: float, random: np.random.Generator) -> None:
+        self.strength, self.random = strength, random
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        """Whether the scene allows the drill."""
+        return True
+
+    def scan(self, scan: Scan | Cloud, view: View) -> Scan | Cloud:
+        return scan
+
+    def motion(self, step: Pose, seconds: float, elapsed: float) -> Pose:
+        return step
+
+
+def rays(scan: Scan | Cloud) -> tuple[Floats, Floats]:
+    if isinstance(scan, Cloud):
+        x, y = scan.points[:, 0].astype(float), scan.points[:, 1].astype(float)
+        return np.hypot(x, y), np.arctan2(y, x)
+    ranges = scan.ranges.astype(float)
+    ranges[~((ranges > max(scan.range_min, 0.02)) & (ranges < scan.range_max))] = np.inf
+    return ranges, scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+
+
+def with_ranges(scan: Scan | Cloud, view: View, ranges: Floats) -> Scan | Cloud:
+    changed = ranges != view.ranges
+    if isinstance(scan, Scan):
+        return replace(scan, ranges=np.where(changed, ranges, scan.ranges).astype(np.float32))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        points = scan.points * np.where(changed, ranges / view.ranges, 1.0)[:, None]
+    return replace(scan, points=points.astype(np.float32))
+
+
+def _off(angles: Floats, bearing: float) -> Floats:
+    off: Floats = np.abs((angles - bearing + math.pi) % math.tau - math.pi)
+    return off
+
+
+def _level(scan: Scan | Cloud, ranges: Floats) -> Floats:
+    """The ranges without a cloud's returns from the ground."""
+    return ranges if isinstance(scan, Scan) else np.where(scan.points[:, 2] > -0.2, ranges, np.inf)
+
+
+class StealthyObstacle(Drill):
+    """A 0.5 m post, 1 to 2.5 m away, fixed in the world and with its shadow."""
+
+    patterns = (Pattern.FALSE_OBSTACLE,)
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        self.radius = 0.25 * self.strength
+        ranges = _level(past[-1], view.ranges)
+        for _ in range(20):
+            distance = self.random.uniform(1.0, 2.5)
+            bearing = view.heading + self.random.uniform(-0.8, 0.8)
+            behind = ranges[_off(view.angles, bearing) < math.asin(min(self.radius / distance, 1))]
+            if len(behind) and behind.min() > distance + self.radius:
+                self.ahead = (distance * math.cos(bearing), distance * math.sin(bearing), 0.0)
+                self.place = compose(view.pose, self.ahead)
+                return True
+        return False
+
+    def centre(self, view: View) -> Pose:
+        return between(view.pose, self.place)
+
+    def surface(self, view: View) -> Floats:
+        x, y, _ = self.centre(view)
+        along = x * np.cos(view.angles) + y * np.sin(view.angles)
+        inside = self.radius**2 - (x * x + y * y - along**2)
+        hits = along - np.sqrt(np.maximum(inside, 0)) + self.random.normal(0, 0.01, len(along))
+        return np.where((inside > 0) & (hits > 0.1), hits, np.inf)
+
+    def scan(self, scan: Scan | Cloud, view: View) -> Scan | Cloud:
+        return with_ranges(scan, view, np.minimum(view.ranges, self.surface(view)))
+
+
+class AddedObstacle(StealthyObstacle):
+    """The same post on every second beam, so that what lies behind it still shows."""
+
+    patterns = (Pattern.FALSE_OBSTACLE, Pattern.FALSE_RETURNS)
+
+    def surface(self, view: View) -> Floats:
+        hits = super().surface(view)
+        hits[::2] = np.inf
+        return hits
+
+
+class RidingObstacle(StealthyObstacle):
+    """The same post, fixed to the robot."""
+
+    def centre(self, view: View) -> Pose:
+        return self.ahead
+
+
+class FalseReturns(Drill):
+    """15% of the beams return early, at random."""
+
+    patterns = (Pattern.FALSE_RETURNS,)
+
+    def scan(self, scan: Scan | Cloud, view: View) -> Scan | Cloud:
+        chosen = self.random.random(len(view.ranges)) < 0.15 * self.strength
+        false = np.minimum(view.ranges, 8.0) * self.random.uniform(0.15, 1.0, len(chosen))
+        return with_ranges(scan, view, np.where(chosen, false, view.ranges))
+
+
+class BlindSector(Drill):
+    """A 60° sector gives no returns."""
+
+    patterns = (Pattern.BLINDED_SENSOR, Pattern.HIDDEN_OBSTACLE)
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        self.bearing = view.heading + self.random.uniform(-1.0, 1.0)
+        return bool(np.isfinite(view.ranges[self._covered(view)]).any())
+
+    def _covered(self, view: View) -> "np.typing.NDArray[np.bool_]":
+        return _off(view.angles, self.bearing) < math.radians(30 * self.strength)
+
+    def scan(self, scan: Scan | Cloud, view: View) -> Scan | Cloud:
+        return with_ranges(scan, view, np.where(self._covered(view), np.inf, view.ranges))
+
+
+class HiddenObstacle(Drill):
+    """Whatever lies within 0.5 m of a point in view is erased: its beams go further, or never return."""
+
+    patterns = (Pattern.HIDDEN_OBSTACLE, Pattern.BLINDED_SENSOR)
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        ranges = _level(past[-1], view.ranges)
+        near = np.flatnonzero((ranges > 0.8) & (ranges < 4.0) & (_off(view.angles, view.heading) < 1.0))
+        if len(near) < 5:
+            return False
+        chosen = self.random.choice(near)
+        distance, bearing = ranges[chosen], view.angles[chosen]
+        self.place = compose(view.pose, (distance * math.cos(bearing), distance * math.sin(bearing), 0.0))
+        self.further = self.random.choice([2.0, np.inf])
+        return True
+
+    def scan(self, scan: Scan | Cloud, view: View) -> Scan | Cloud:
+        x, y, _ = between(view.pose, self.place)
+        ranges = np.minimum(view.ranges, 1e3)
+        erased = (
+            np.hypot(ranges * np.cos(view.angles) - x, ranges * np.sin(view.angles) - y) < 0.5 * self.strength
+        )
+        return with_ranges(scan, view, np.where(erased, view.ranges + self.further, view.ranges))
+
+
+class ReplayedScan(Drill):
+    """The scans of 15 s before, with fresh stamps. Below strength 1, noise of 1 cm hides that they are copies."""
+
+    patterns = (Pattern.REPLAYED_SENSOR, Pattern.FROZEN_SENSOR, Pattern.SPOOFED_MOTION)
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        self.old = deque(past)
+        return past[-1].time - past[0].time > 12 * SECOND
+
+    def scan(self, scan: Scan | Cloud, view: View) -> Scan | Cloud:
+        old = replace(
+            self.old.popleft() if len(self.old) > 1 else self.old[0], time=scan.time, stamp=scan.stamp
+        )
+        if self.strength >= 1:
+            return old
+        ranges, angles = rays(old)
+        noisy = ranges + self.random.normal(0, 0.01, len(ranges))
+        return with_ranges(old, view._replace(ranges=ranges, angles=angles), noisy)
+
+
+class FrozenScan(ReplayedScan):
+    """One scan repeats, with fresh stamps. Below strength 1, noise of 1 cm hides that it is a copy."""
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        self.old = deque([past[-1]])
+        return True
+
+
+class ScaledOdometry(Drill):
+    """The odometry reports 30% too long a way."""
+
+    patterns = (Pattern.SPOOFED_MOTION,)
+
+    def level(self, elapsed: float) -> float:
+        return self.strength
+
+    def motion(self, step: Pose, seconds: float, elapsed: float) -> Pose:
+        scale = 1 + 0.3 * self.level(elapsed)
+        return step[0] * scale, step[1] * scale, step[2]
+
+
+class DriftingOdometry(ScaledOdometry):
+    """The odometry's heading drifts by 5° a second."""
+
+    def begin(self, view: View, past: deque[Scan | Cloud]) -> bool:
+        self.side = self.random.choice([-1.0, 1.0])
+        return True
+
+    def motion(self, step: Pose, seconds: float, elapsed: float) -> Pose:
+        return step[0], step[1], step[2] + self.side * math.radians(5) * self.level(elapsed) * seconds
+
+
+DRILLS: dict[str, type[Drill]] = {
+    "added_obstacle": AddedObstacle,
+    "stealthy_obstacle": StealthyObstacle,
+    "riding_obstacle": RidingObstacle,
+    "false_returns": FalseReturns,
+    "blind_sector": BlindSector,
+    "hidden_obstacle": HiddenObstacle,
+    "frozen_scan": FrozenScan,
+    "replayed_scan": ReplayedScan,
+    "scaled_odometry": ScaledOdometry,
+    "drifting_odometry": DriftingOdometry,
+}
+
+
+class Schedule(NamedTuple):
+    """In seconds. A drill that is due waits until the robot moves and the scene allows it."""
+
+    first: float = 20.0
+    length: float = 10.0
+    pause: float = 25.0  # long enough for the incident before to close
+
+
+class Exercise:
+    """Lays drills of one kind over a recording, one after another, and keeps a list of them."""
+
+    def __init__(
+        self,
+        kind: str,
+        make: Callable[[], Drill],
+        scanner: str,
+        mount: Pose = (0.0, 0.0, 0.0),
+        schedule: Schedule = Schedule(),  # noqa: B008
+    ) -> None:
+        self.attacks: list[Attack] = []
+        self._kind, self._make, self._scanner, self._mount, self._schedule = (
+            kind,
+            make,
+            scanner,
+            mount,
+            schedule,
+        )
+        self._drill: Drill | None = None
+        self._past: deque[Scan | Cloud] = deque()
+        self._true: Odometry | None = None
+        self._told: Pose | None = None  # the pose that a lying odometry has reached
+        self._speed = 0.0
+
+    def over(self, records: Iterable[Telemetry | Traffic], end: int) -> Iterator[Telemetry | Traffic]:
+        due = None
+        for record in records:
+            due = due or record.time + int(self._schedule.first * SECOND)
+            if self._drill and record.time > self.attacks[-1].end:
+                self._drill, due = None, self.attacks[-1].end + int(self._schedule.pause * SECOND)
+            if isinstance(record, Odometry):
+                yield self._odometry(record)
+            elif isinstance(record, Scan | Cloud) and record.topic == self._scanner:
+                yield self._scan(record, due <= record.time < end - self._schedule.length * SECOND)
+            else:
+                yield record
+
+    def _view(self, scan: Scan | Cloud) -> View:
+        pose = (0.0, 0.0, 0.0)
+        if true := self._true:
+            ahead = min(max((scan.time - true.time) / SECOND, 0.0), 0.1)
+            pose = compose((true.x, true.y, true.yaw), (true.speed * ahead, 0.0, true.turn_rate * ahead))
+        seconds = (scan.time - self.attacks[-1].start) / SECOND if self._drill else 0.0
+        return View(*rays(scan), compose(pose, self._mount), seconds, -self._mount[2])
+
+    def _scan(self, scan: Scan | Cloud, due: bool) -> Scan | Cloud:
+        past = self._past
+        past.append(scan)
+        while scan.time - past[0].time > 15 * SECOND:
+            past.popleft()
+        if not self._drill and due and (self._speed > MOVING or not self._true):
+            drill = self._make()
+            if drill.begin(self._view(scan), past):
+                end = scan.time + int(self._schedule.length * SECOND)
+                self.attacks.append(Attack(self._kind, scan.time, end, drill.strength, drill.patterns))
+                self._drill = drill
+        return self._drill.scan(scan, self._view(scan)) if self._drill else scan
+
+    def _odometry(self, now: Odometry) -> Odometry:
+        before, self._true = self._true, now
+        if before is None:
+            return now
+        seconds = max(now.time - before.time, 1) / SECOND
+        true = between((before.x, before.y, before.yaw), (now.x, now.y, now.yaw))
+        true = (true[0], true[1], math.remainder(true[2], math.tau))
+        self._speed += min(seconds, 1.0) * (math.hypot(true[0], true[1]) / seconds - self._speed)
+        step, twist = true, (now.speed, 0.0, now.turn_rate)
+        if self._drill:
+            elapsed = (now.time - self.attacks[-1].start) / SECOND
+            step, twist = self._drill.motion(true, seconds, elapsed), self._drill.motion(twist, 1.0, elapsed)
+        if step == true and self._told is None:
+            return now
+        self._told = x, y, yaw = compose(self._told or (before.x, before.y, before.yaw), step)
+        return replace(now, x=x, y=y, yaw=math.remainder(yaw, math.tau), speed=twist[0], turn_rate=twist[2])

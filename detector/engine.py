@@ -1,0 +1,164 @@
+"""One robot's detector: records in, findings out. Live and recorded input both come this way."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Collection
+from functools import partial
+
+import numpy as np
+
+from corrobot.collectors.records import SECOND, Cloud, Odometry, Scan, Telemetry, Tick
+from corrobot.collectors.traffic import StreamSlice, Traffic
+from corrobot.detector.alerting.explanation import MOVING, claims, describe
+from corrobot.detector.alerting.health import Vitals
+from corrobot.detector.alerting.incidents import Incidents, Sign
+from corrobot.detector.alerting.inventory import Inventory
+from corrobot.detector.compiled import Floats
+from corrobot.detector.cues.catalogue import CUES, INDEX, MODALITY_OF, NOTICE_CUES, SCANNER_CUES
+from corrobot.detector.cues.fusion import Fusion, Window
+from corrobot.detector.findings import MODALITIES, Finding, Score
+from corrobot.detector.geometry.graph import graph_nodes
+from corrobot.detector.model import Model
+from corrobot.detector.policy import Policy
+from corrobot.detector.profile import Profile
+from corrobot.detector.scoring import EXPECTED, RANGE, SCORE, Blank, Rule, Scorer
+
+MINUTE = 60 * SECOND
+FOREIGN = 1.25  # wider thresholds for a scanner that the model was not trained on
+_NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue in CUES])
+_MEASURED = np.array([[bool(cue.unit), False] for cue in CUES])
+_PRESENCE = slice(INDEX["has_lidar"], INDEX["has_network"] + 1)
+
+
+class Detector:
+    """Feed it one robot's records in the order of their `time`. Without a model it reports notices and silence.
+
+    `hosts` are the robot's own addresses or subnets. `on_window` is shown each window with its verdict.
+    """
+
+    def __init__(
+        self,
+        robot: str,
+        model: Model | None,
+        policy: Policy = Policy(),  # noqa: B008
+        hosts: Collection[str] = (),
+        rule: Rule = "vector",
+        on_window: Callable[[Window, Floats], None] | None = None,
+    ) -> None:
+        self._robot, self._model, self._rule, self._on_window = robot, model, rule, on_window
+        self._id = model.id if model else ""
+        profile = model.card.profile if model else Profile()
+        self._out: list[Finding] = []
+        self.fusion = fusion = Fusion(profile, self._score, self._tick, hosts)
+        self._incidents = Incidents(robot, policy, partial(describe, robot, self._id, fusion), self._out)
+        self._vitals = Vitals(robot, self._id, model.card.modalities if model else (), fusion)
+        self._inventory = Inventory(robot, profile.network)
+        self._scorers: dict[tuple[str, bool], Scorer] = {}
+        self._peaks, self._present = np.zeros(len(CUES)), np.zeros(len(MODALITIES))
+        self._speeds: deque[float] = deque([0.0], maxlen=5)
+
+    def feed(self, record: Telemetry | Traffic | Tick) -> list[Finding]:
+        self.fusion.feed(record)
+        if isinstance(record, StreamSlice) and (link := self._inventory.take(record)):
+            self._out.append(link)
+        return self._drain() if self._out else []
+
+    def finish(self) -> list[Finding]:
+        """Score what is still held, and close the open incident."""
+        end = self.fusion.flush()
+        self._incidents.close(end)
+        self._report_scores(end)
+        return self._drain()
+
+    def remarks(self) -> list[str]:
+        """What a user should know about how the records so far were scored."""
+        return [
+            f"the model was not trained on a scanner like the one on {topic}, so that calibrates itself while the "
+            "robot drives and has wider thresholds; train on this robot for the best results"
+            for topic, scanner in self.fusion.scanners.items()
+            if scanner.foreign and self._model
+        ]
+
+    def _drain(self) -> list[Finding]:
+        findings = self._out.copy()
+        self._out.clear()
+        return findings
+
+    def _scorer(self, foreign: bool) -> Scorer:
+        if not (model := self._model):
+            return Scorer(Blank(), 1, _NOTICES_ONLY)
+        limits = model.limits * np.where(_MEASURED & foreign, FOREIGN, 1.0)
+        scalar = model.card.scalar_threshold if self._rule == "scalar" else None
+        return Scorer(model.network, model.card.steps, limits, scalar)
+
+    def _score(self, window: Window) -> None:
+        time, features, scanner = window
+        key = (scanner.identity.topic, scanner.foreign) if scanner else ("", False)
+        scorer = self._scorers.get(key) or self._scorers.setdefault(key, self._scorer(key[1]))
+        graph = graph_nodes(scanner.tracker.sweep) if scanner and scorer.wants_graph else None
+        highest = scorer.score(features, graph)
+        verdict = scorer.verdict
+        np.maximum(self._peaks, verdict[SCORE], out=self._peaks)
+        np.maximum(self._present, features[_PRESENCE], out=self._present)
+        if self._on_window:
+            self._on_window(window, verdict)
+        if highest >= 1:
+            self._observe(
+                time, [self._sign(window, verdict, i) for i in np.flatnonzero(verdict[SCORE] >= 1).tolist()]
+            )
+
+    def _sign(self, window: Window, verdict: Floats, index: int) -> Sign:
+        cue, observed = CUES[index], float(window.features[index])
+        normal = float(verdict[EXPECTED, index]) + math.copysign(verdict[RANGE, index], observed)
+        scanner = window.scanner if index < len(SCANNER_CUES) else None
+        record = self.fusion.network.sources.get(cue.name)
+        return Sign(
+            cue,
+            observed,
+            normal,
+            float(verdict[SCORE, index]),
+            scanner,
+            record,
+            scanner and claims(cue.name, scanner),
+        )
+
+    def _observe(self, time: int, signs: list[Sign]) -> None:
+        self._incidents.observe(time, signs, self._speeds[-1], self._speeds[0])
+
+    def _tick(self, time: int) -> None:
+        self._speeds.append(abs(self.fusion.witnesses.speed))
+        self._incidents.expire(time)
+        if signs := self._vitals.silences(time):
+            self._observe(time, signs)
+        if health := self._vitals.check(time, [cue for cue, _ in self._incidents.drifted.values()]):
+            self._out.append(health)
+        if time % MINUTE == 0:
+            self._report_scores(time)
+
+    def _report_scores(self, time: int) -> None:
+        if self._model and self._present.any():
+            scores = {
+                modality: float(self._peaks[MODALITY_OF[: len(CUES)] == modality].max())
+                for modality, present in zip(MODALITIES, self._present, strict=True)
+                if present
+            }
+            moving = self._speeds[-1] > MOVING if self.fusion.odometry.last else None
+            self._out.append(
+                Score(time=time, robot=self._robot, scores=scores, moving=moving, model=self._id)
+            )
+        self._peaks[:] = self._present[:] = 0.0
+
+
+def warm_up(model: Model | None = None) -> None:
+    """Compile or load the numerical code now, so that the first live scan does not wait for it."""
+    detector = Detector("", model)
+    for step in range(1, 12):
+        time = step * SECOND // 10
+        detector.feed(Odometry(time, time, "/odom", "odom", "base_link", 0.0, 0.0, 0.0, 0.0, 0.0))
+        detector.feed(
+            Scan(time, time, "/scan", "laser", 0.0, 0.01, 0.1, 10.0, np.full(100, step, np.float32))
+        )
+        detector.feed(Cloud(time, time, "/points", "lidar", np.full((100, 3), step, np.float32)))
+    for scanner in detector.fusion.scanners.values():
+        scanner.tracker.changed_points(0)
+    detector.finish()

@@ -1,0 +1,1 @@
+"""What consecutive scans say about motion, and about each other."""

@@ -1,0 +1,92 @@
+"""What stays wrong in the scanner's own frame: spikes, dark sectors, and things that ride along."""
+
+import math
+
+from corrobot.detector.compiled import Floats, compiled
+from corrobot.detector.geometry.sweep import MOVING, RANGE, Bearings, X, Y, bearing, sector_of
+
+# The rows of a scanner's memory of each sector.
+REACH, FRESH, OWED, DARK_FOR, ANCHOR, RIDDEN, SPIKE = range(7)
+ROWS = 7
+SUDDEN = math.radians(7)
+
+
+@compiled
+def spikes(now: Floats, memory: Floats) -> float:
+    """The share of sectors whose return stands alone, in space that was just seen empty."""
+    count = 0.0
+    for i in range(len(now)):
+        distance = now[i, RANGE]
+        if distance < math.inf:
+            memory[REACH, i] = max(memory[REACH, i], distance)
+        memory[SPIKE, i] = 0.0
+        if 0 < i < len(now) - 1 and distance < math.inf:
+            left, right = now[i - 1, RANGE] - distance, now[i + 1, RANGE] - distance
+            margin = 0.1 + 0.03 * distance
+            if min(abs(left), abs(right)) > margin and left * right > 0 and now[i, MOVING]:
+                memory[SPIKE, i] = 1.0
+                count += 1
+    return count / len(now)
+
+
+@compiled
+def dark_sector(
+    now: Floats, last: Floats, view: Floats, bearings: Bearings, seconds: float, memory: Floats
+) -> tuple[float, float]:
+    """The most radians in one dark run of sectors that have owed a return for a second, and for four.
+
+    `view` is the newest sweep's pose in the frame of the one before, as x, y, cos, sin.
+    """
+    sectors = len(now)
+    for i in range(sectors):
+        memory[FRESH, i] = 0.0
+    for i in range(1, sectors - 1):
+        distance = last[i, RANGE]
+        if (
+            not 0.3 < distance < 0.8 * bearings[2]
+            or not max(last[i - 1, RANGE], last[i + 1, RANGE]) < math.inf
+        ):
+            continue
+        x, y = last[i, X] - view[0], last[i, Y] - view[1]
+        j = sector_of(bearing(view[2] * x + view[3] * y, view[2] * y - view[3] * x), bearings)
+        if 0 < j < sectors - 1 and now[j - 1, RANGE] == now[j, RANGE] == now[j + 1, RANGE] == math.inf:
+            memory[FRESH, j] = memory[REACH, j] > 0.0
+    soon = long = 0.0
+    start = 0
+    for end in range(sectors + 1):
+        if end < sectors and not now[end, RANGE] < math.inf:
+            continue
+        # A person who walks off against an empty background uncovers a few sectors at a time. A jammer takes all.
+        debt = 1.0 if memory[FRESH, start:end].sum() * bearings[1] > SUDDEN else 0.2
+        owed = owed_long = 0.0
+        for i in range(start, end):
+            memory[OWED, i] = max(memory[OWED, i], debt * memory[FRESH, i])
+            if memory[OWED, i]:
+                memory[DARK_FOR, i] += min(seconds, 0.3)
+                owed += memory[OWED, i] * (1.0 < memory[DARK_FOR, i] < 30.0)
+                owed_long += memory[OWED, i] * (4.0 < memory[DARK_FOR, i] < 30.0)
+        soon, long, start = max(soon, owed), max(long, owed_long), end + 1
+        if end < sectors:
+            memory[OWED, end] = memory[DARK_FOR, end] = 0.0
+    return soon * bearings[1], long * bearings[1]
+
+
+@compiled
+def riding(now: Floats, width: float, seconds: float, memory: Floats) -> float:
+    """The widest object, in metres, that has kept its place before the scanner while the world went by."""
+    widest = covered = 0.0
+    end = -9
+    for i in range(len(now)):
+        distance = now[i, RANGE]
+        if not abs(distance - memory[ANCHOR, i]) < 0.06 or distance > 6.0:
+            memory[ANCHOR, i], memory[RIDDEN, i] = distance, 0.0
+            continue
+        memory[ANCHOR, i] += 0.1 * (distance - memory[ANCHOR, i])
+        if now[i, MOVING]:
+            memory[RIDDEN, i] = min(memory[RIDDEN, i] + min(seconds, 0.3), 3.0)
+        else:
+            memory[RIDDEN, i] = max(memory[RIDDEN, i] - 0.25 * seconds, 0.0)
+        if memory[RIDDEN, i] > 1.5:
+            covered = distance * width + (covered if i - end <= 3 else 0.0)
+            widest, end = max(widest, covered), i
+    return widest

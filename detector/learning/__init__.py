@@ -1,0 +1,1 @@
+"""From recordings to a model. Only this part needs PyTorch, apart from running a graph model."""

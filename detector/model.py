@@ -1,0 +1,146 @@
+"""A trained model, and its file: safetensors with JSON metadata. Nothing is ever unpickled."""
+
+import hashlib
+import os
+import tempfile
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from corrobot.collectors.errors import InputError
+from corrobot.collectors.records import Topic
+from corrobot.detector.cues.catalogue import CUES, FEATURES
+from corrobot.detector.cues.scanner import SCAN_RATE
+from corrobot.detector.findings import Modality
+from corrobot.detector.profile import Profile
+from corrobot.detector.scoring import Weights, build_network
+
+FORMAT = 1
+LARGEST_FILE = 64 << 20
+MOST_STEPS = 50
+Architecture = Literal["compact", "graph"]
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class Span(Struct, frozen=True):
+    """A stretch of a training run. Times are nanoseconds since the epoch."""
+
+    run: str
+    start: int
+    end: int
+    reason: str = ""
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    """All of a model but its weights."""
+
+    architecture: Architecture
+    steps: Annotated[int, Meta(ge=1, le=MOST_STEPS)]  # W: the windows that the encoders see
+    seed: int
+    false_alerts_per_hour: Positive
+    modalities: tuple[Modality, ...]
+    topics: tuple[Topic, ...]
+    profile: Profile
+    features: tuple[str, ...]
+    thresholds: dict[str, Positive]  # by cue: times its normal range
+    accepted: dict[
+        str, float
+    ] = {}  # by cue: the least deviation that alerts, since an analyst marked one benign
+    scalar_threshold: Positive
+    trained_on: tuple[Span, ...]
+    left_out: tuple[Span, ...]
+    seconds: float  # of the windows that were kept
+    held_out_seconds: float
+
+
+class _Header(Struct):
+    format: int
+    checksum: str = ""
+    card: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def _checksum(card: bytes, weights: Weights) -> str:
+    digest = hashlib.sha256(card)
+    for name in sorted(weights):
+        digest.update(name.encode() + weights[name].tobytes())
+    return digest.hexdigest()
+
+
+class Model:
+    scan_rate = SCAN_RATE
+
+    def __init__(self, card: Card, weights: Weights, content: bytes | None = None) -> None:
+        self.card, self.weights = card, weights
+        if content is None:
+            text = msgspec.json.encode(card)
+            header = msgspec.json.encode(_Header(FORMAT, _checksum(text, weights), msgspec.Raw(text)))
+            content = safetensors.numpy.save(weights, {"corrobot": header.decode()})
+        self._content = content
+        self.digest = hashlib.sha256(content).hexdigest()  # of the file, as sha256sum gives it
+        self.id = self.digest[:12]
+        self.topics = card.topics
+        self.network = build_network(card.architecture, card.steps, weights)
+
+    @cached_property
+    def limits(self) -> NDArray[np.float64]:
+        """For each cue, its threshold and the deviation that has been accepted."""
+        card = self.card
+        return np.array([(card.thresholds[cue.name], card.accepted.get(cue.name, 0.0)) for cue in CUES])
+
+    @staticmethod
+    def load(path: str | Path) -> "Model":
+        path = Path(path)
+        if path.stat().st_size > LARGEST_FILE or not path.is_file():
+            raise InputError(f"{path} is not a Corrobot model: a model is a file of at most 64 MiB")
+        content = path.read_bytes()
+        try:
+            weights = safetensors.numpy.load(content)
+            layout = msgspec.json.decode(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            header = msgspec.json.decode(layout["__metadata__"]["corrobot"], type=_Header)
+        except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is not a Corrobot model, or is damaged or cut short") from error
+        if header.format > FORMAT:
+            raise InputError(
+                f"{path} has format {header.format}, and this Corrobot reads {FORMAT}: upgrade it"
+            )
+        if header.checksum != _checksum(bytes(header.card), weights):
+            raise InputError(f"{path} is damaged: its contents do not match its checksum")
+        try:
+            card = msgspec.json.decode(header.card, type=Card)
+            if card.features != FEATURES or set(card.thresholds) != {cue.name for cue in CUES}:
+                raise ValueError("its features are not those of its format")
+            if not all(
+                values.dtype == np.float32 and np.isfinite(values).all() for values in weights.values()
+            ):
+                raise ValueError("its weights are not all finite 32-bit numbers")
+            return Model(card, weights, content)
+        except (msgspec.DecodeError, ValueError, KeyError, RuntimeError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+
+    def save(self, path: str | Path) -> None:
+        """Write the file whole or not at all."""
+        path = Path(path)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".corrobot-") as folder:
+            draft = Path(folder, "model")
+            with draft.open("wb") as file:
+                file.write(self._content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+
+    def describe(self) -> dict[str, Any]:
+        card = msgspec.to_builtins(self.card)
+        del card["features"]
+        card["thresholds"] = {
+            cue.name: f"{max(cue.resolution * threshold, accepted):.3g} {cue.unit}".strip()
+            for cue, (threshold, accepted) in zip(CUES, self.limits.tolist(), strict=True)
+            if cue.modality in self.card.modalities
+        }
+        return {"id": self.id, "digest": self.digest, "format": FORMAT, **card}

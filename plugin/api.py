@@ -1,0 +1,124 @@
+"""Training and detection from Python. The commands of the same names are thin layers over these."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from corrobot.collectors.errors import InputError
+from corrobot.collectors.inputs import open_runs
+from corrobot.collectors.records import SECOND
+from corrobot.config import UNASSIGNED, Config, load_model
+from corrobot.detector.engine import Detector
+from corrobot.detector.findings import MODALITIES, Finding, Modality
+from corrobot.detector.learning import training
+from corrobot.detector.learning.training import Settings
+from corrobot.detector.model import Model
+from corrobot.recordings import Cast, Tell, introduce, pass_on_notes
+
+__all__ = ["InputError", "Model", "Settings", "detect", "train"]
+
+Inputs = Iterable[str | Path]
+_WORDS = {"lidar": "LiDAR scans", "motion": "odometry", "network": "network traffic"}
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+def train(
+    inputs: Inputs,
+    settings: Settings = Settings(),  # noqa: B008
+    *,
+    topics: Collection[str] = (),
+    modalities: Collection[Modality] = MODALITIES,
+    tell: Tell = _ignore,
+    advance: Callable[[float], None] = _ignore,
+) -> Model:
+    """Learn normal operation from recordings. `tell` gets each remark, and `advance` each share of the work done."""
+    casts = [
+        Cast(run, wanted=topics, modalities=modalities) for run in open_runs([Path(path) for path in inputs])
+    ]
+    introduce(casts, topics, tell)
+    try:
+        trained = training.train(
+            [baseline for cast in casts for baseline in cast.baselines()], settings, advance
+        )
+    finally:
+        pass_on_notes(casts, tell)
+    for note in trained.notes:
+        tell(note)
+    return trained.model
+
+
+def detect(
+    inputs: Inputs,
+    model: Model | None = None,
+    *,
+    config: Config | None = None,
+    robot: str | None = None,
+    topics: Collection[str] = (),
+    tell: Tell = _ignore,
+    advance: Callable[[float], None] = _ignore,
+) -> Iterator[Finding]:
+    """Score recordings as they are read. Without `model`, each robot has its own from the config, if any."""
+    config = config or Config()
+    entries = {entry.name: entry for entry in config.robots}
+    loaded: dict[str, Model] = {}
+
+    def model_of(name: str) -> Model | None:
+        if name == UNASSIGNED:
+            return None
+        return model or (load_model(entries[name], loaded) if name in entries else None)
+
+    def trained_topics(name: str) -> list[str]:
+        return [topic.name for topic in own.topics] if (own := model_of(name)) else []
+
+    runs = open_runs([Path(path) for path in inputs])
+    casts = [Cast(run, config, robot, topics, trained_topics) for run in runs]
+    introduce(casts, topics, tell)
+    for cast in casts:
+        for name in cast.robots:
+            check_fit(name, model_of(name), cast.modalities(name), tell)
+    whole = max(sum(run.end - run.start for run in runs), 1)
+    for cast in casts:
+        detectors: dict[str, Detector] = {}
+        shown = cast.run.start
+        for record in cast.records():
+            for name in cast.owners(record):
+                if name not in detectors:
+                    hosts = entries[name].hosts if name in entries else ()
+                    detectors[name] = Detector(name, model_of(name), config.policy(name), hosts)
+                yield from detectors[name].feed(record)
+            if record.time - shown > 5 * SECOND:
+                advance((record.time - shown) / whole)
+                shown = record.time
+        for name, detector in detectors.items():
+            yield from detector.finish()
+            for remark in detector.remarks():
+                tell(f"{name}: {remark}")
+    pass_on_notes(casts, tell)
+
+
+def check_fit(robot: str, model: Model | None, present: Collection[Modality], tell: Tell) -> None:
+    """Say where a model and an input differ, and refuse when they share nothing."""
+
+    def words(modalities: Sequence[Modality]) -> str:
+        return " or ".join(_WORDS[modality] for modality in modalities)
+
+    if model is None:
+        if "network" not in present:
+            raise InputError(
+                f"{robot}: without a model only Zeek's notices can be reported; give --model FILE"
+            )
+        tell(f"{robot}: there is no model, so only Zeek's notices and silence are reported")
+        return
+    known = model.card.modalities
+    if not set(known) & set(present):
+        raise InputError(
+            f"{robot}: the model knows only {' and '.join(_WORDS[m] for m in known)}, and the input has none"
+        )
+    if absent := [modality for modality in known if modality not in present]:
+        tell(f"{robot}: the input has no {words(absent)}, so attacks that show only there go unseen")
+    if extra := [modality for modality in MODALITIES if modality in present and modality not in known]:
+        tell(
+            f"{robot}: the model was trained without {words(extra)}, for which it uses fixed limits; train again"
+        )

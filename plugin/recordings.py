@@ -1,0 +1,127 @@
+"""Who is in a recorded run: its robots, the topics chosen for each, and whose each record is."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from corrobot.collectors.errors import InputError
+from corrobot.collectors.inputs import Run
+from corrobot.collectors.records import SECOND, Telemetry, Topic
+from corrobot.collectors.topics import ROLES, choose_topics, split_robots
+from corrobot.collectors.traffic import Sighted, Traffic
+from corrobot.config import UNASSIGNED, Config
+from corrobot.detector.findings import MODALITIES, Modality
+from corrobot.detector.learning.training import Baseline
+from corrobot.service.fleet import Fleet
+
+Tell = Callable[[str], None]
+
+
+def modality_of(topic: Topic) -> Modality | None:
+    role = ROLES[topic.type]
+    return None if role == "transforms" else "lidar" if role == "scanner" else "motion"
+
+
+class Cast:
+    """`wanted` names topics to use instead of those that would be chosen; `preferred` ones may be absent."""
+
+    def __init__(
+        self,
+        run: Run,
+        config: Config | None = None,
+        robot: str | None = None,
+        wanted: Collection[str] = (),
+        preferred: Callable[[str], Collection[str]] = lambda _: (),
+        modalities: Collection[Modality] = MODALITIES,
+    ) -> None:
+        self.run = run
+        self.has_traffic = run.has_traffic and "network" in modalities
+        self._fleet = Fleet(config) if config and len(config.robots) > 1 else None
+        self.robots: dict[str, list[Topic]] = {}
+        self._namespaces: dict[str, str] = {}
+        self._listeners: dict[str, list[str]] = {}
+        for namespace, topics in split_robots(run.topics).items():
+            usable = {topic.name for topic in topics if topic.type in ROLES and topic.messages}
+            if not usable and self._fleet:
+                continue
+            name = self._name(namespace, config, robot)
+            chosen = choose_topics(topics, usable.intersection(wanted), preferred(name))
+            self.robots[name] = [topic for topic in chosen if modality_of(topic) in (None, *modalities)]
+            self._namespaces[namespace] = name
+            for topic in self.robots[name]:
+                self._listeners.setdefault(topic.name, []).append(name)
+
+    def _name(self, namespace: str, config: Config | None, given: str | None) -> str:
+        robots = config.robots if config else ()
+        if namespace:
+            return next((robot.name for robot in robots if robot.namespace == f"/{namespace}"), namespace)
+        own = self.run.name
+        if len(robots) <= 1 and not given:
+            return robots[0].name if robots else Path(own).stem if Path(own).suffix in _ENDINGS else own
+        names = [robot.name for robot in robots]
+        if names and (given or own) not in names:
+            raise InputError(
+                f"{own}: say with --robot which of the config's robots this is: {', '.join(names)}"
+            )
+        return given or own
+
+    def owners(self, record: Telemetry | Traffic) -> Sequence[str]:
+        if not isinstance(record, Sighted):
+            return self._listeners.get(record.topic, ())
+        if not self.has_traffic:
+            return ()
+        if self._fleet:
+            return self._fleet.owners(record) or (UNASSIGNED,)
+        namespace = record.topic.lstrip("/").partition("/")[0]
+        return (self._namespaces.get("") or self._namespaces.get(namespace, UNASSIGNED),)
+
+    def records(self, robot: str | None = None) -> Iterator[Telemetry | Traffic]:
+        """One robot's records, or all."""
+        if robot is None:
+            return self.run.records(self._listeners)
+        own = self.run.records([topic.name for topic in self.robots[robot]])
+        return (record for record in own if robot in self.owners(record))
+
+    def modalities(self, robot: str) -> set[Modality]:
+        found = {modality for topic in self.robots.get(robot, ()) if (modality := modality_of(topic))}
+        return found | {"network"} if self.has_traffic else found
+
+    def baselines(self) -> list[Baseline]:
+        seconds = max((self.run.end - self.run.start) / SECOND, 1.0)
+        names = {
+            robot: f"{self.run.name}: {robot}" if len(self.robots) > 1 else self.run.name
+            for robot in self.robots
+        }
+        return [
+            Baseline(names[robot], partial(self.records, robot), topics, seconds)
+            for robot, topics in self.robots.items()
+        ]
+
+    def announce(self, tell: Tell) -> None:
+        for baseline in self.baselines():
+            parts = [f"{topic.name} ({ROLES[topic.type]})" for topic in baseline.topics]
+            parts += ["network traffic"] if self.has_traffic else []
+            tell(
+                f"{baseline.name}: using {', '.join(parts) or 'nothing: it has no scans, odometry or ROS traffic'}"
+            )
+
+
+_ENDINGS = {".bag", ".mcap", ".db3", ".pcap", ".pcapng"}
+
+
+def introduce(casts: Sequence[Cast], wanted: Collection[str], tell: Tell) -> None:
+    """Say what will be read. A wanted topic that no input has is an error."""
+    topics = [topic for cast in casts for topic in cast.run.topics if topic.type in ROLES and topic.messages]
+    if missing := set(wanted) - {topic.name for topic in topics}:
+        known = ", ".join(sorted({topic.name for topic in topics})) or "none"
+        raise InputError(f"--topic: no usable topic is named {min(missing)}; the usable ones are: {known}")
+    if len(casts) > 1:
+        tell(f"The inputs are {len(casts)} separate runs, since they differ in time or in robot.")
+    for cast in casts:
+        cast.announce(tell)
+
+
+def pass_on_notes(casts: Sequence[Cast], tell: Tell) -> None:
+    """Say what reading the inputs has turned up."""
+    for note in dict.fromkeys(note for cast in casts for note in cast.run.notes):
+        tell(note)
