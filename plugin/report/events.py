@@ -79,6 +79,8 @@ class Suspect(Part, frozen=True):
 
 class Cue(Part, frozen=True):
     text: str = ""
+    cue: str = ""
+    observed: float | None = None
     modality: str = ""
     score: float | None = None
     topic: str = ""

@@ -49,13 +49,22 @@ def _lines(file: io.BufferedIOBase, name: str) -> Iterator[Event]:
 
 
 def from_server(client: Client, namespace: str, since: datetime, until: datetime) -> Iterator[Event]:
-    # With a wildcard, a stream that has no event yet is no error.
-    streams = stream("*", namespace)
     span = {"range": {"@timestamp": {"gte": since.isoformat(), "lte": until.isoformat()}}}
-    shown = {"terms": {"event.dataset": ["corrobot.incident", "corrobot.health"]}}
+    return _search(
+        client, namespace, span, {"terms": {"event.dataset": ["corrobot.incident", "corrobot.health"]}}
+    )
+
+
+def incident_from_server(client: Client, namespace: str, incident_id: str) -> Iterator[Event]:
+    return _search(client, namespace, {"term": {"corrobot.incident.id": incident_id}})
+
+
+def _search(client: Client, namespace: str, *filters: object) -> Iterator[Event]:
+    """Oldest first."""
+    streams = stream("*", namespace)
     search: dict[str, Any] = {
         "size": PAGE,
-        "query": {"bool": {"filter": [span, shown]}},
+        "query": {"bool": {"filter": filters}},
         "sort": [{"@timestamp": "asc"}, {"event.id": "asc"}],
         "track_total_hits": False,
     }

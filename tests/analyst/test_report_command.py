@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from corrobot.cli import main
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.records import SECOND
+from corrobot.elastic.client import connect
 from corrobot.report import reading, summary
 from corrobot.report.events import decode
 from tests.analyst import made_up
@@ -135,3 +136,6 @@ def test_the_server_gives_the_incidents_that_the_file_gives(run, search_server, 
     assert "has no logs-corrobot.*" in run(*arguments)[1]
     store(search_server, made_up.every_kind(made_up.encoder(search_server)))
     assert run(*arguments)[2]["incidents"] == run(content=CLEAN)[2]["incidents"]
+    with connect(search_server) as client:
+        one = reading.incident_from_server(client, search_server.namespace, "4f1c9a")
+        assert [event.corrobot.incident.phase for event in one] == ["raised", "escalated", "closed"]
