@@ -22,13 +22,13 @@ ASK_AGAIN_AFTER = 30.0  # for topics that appear late
 METER_SPAN = 2.0
 BEAT = 0.5
 MAX_TOPICS = 64
+SCAN_RATE = 10.0  # Hz, where no model says what it needs
 
 _SCANNERS = (messages.LASER_SCAN, messages.POINT_CLOUD)  # CBOR fails on the other types' fixed-size arrays
 _OCCASIONAL = (messages.TWIST, messages.TWIST_STAMPED, messages.TF)  # every message counts: no throttle
-_FASTEST_SCANNER = 40.0  # Hz
 _MOTION_THROTTLE = 0.015
 # A throttle drops what comes too soon, so it must leave room for jitter.
-_THROTTLE_SHARE = 0.7
+_THROTTLE_SHARE = 0.6
 
 
 @dataclass
@@ -87,9 +87,10 @@ class Client:
     ) -> None:
         self.status = Status()
         self.topics = {topic.name: topic for topic in topics}
-        self._address, self._choose, self._max_mbit, self._clock = address, choose, max_mbit, clock
+        self.address = address  # a new one is used from the next connection
+        self._choose, self._max_mbit, self._clock = choose, max_mbit, clock
         self._on_record, self._on_news = on_record, on_news
-        self._scan_throttle = _THROTTLE_SHARE / (scan_rate or _FASTEST_SCANNER)
+        self._scan_throttle = _THROTTLE_SHARE / (scan_rate or SCAN_RATE)
         self._subscriptions: dict[str, _Subscription] = {}
 
     async def run(self) -> None:
@@ -99,12 +100,12 @@ class Client:
             began = time.monotonic()
             connection = Connection(self._max_mbit, self._on_publish, self._on_refused)
             try:
-                await connection.open(self._address)
+                await connection.open(self.address)
                 await self._listen(connection)
             except Closed as error:
                 if self.status.connected and time.monotonic() - began > STEADY_AFTER:
                     wait = FIRST_RETRY
-                self._complain(f"{self._address}: {error}")
+                self._complain(f"{self.address}: {error}")
             finally:
                 connection.close()
                 self.status.connected, self.status.mbit = False, 0.0
@@ -121,7 +122,7 @@ class Client:
         status.connected, status.problem = True, ""
         status.connections += 1
         status.sockets.append(connection.local)
-        self._on_news(f"connected to {self._address}")
+        self._on_news(f"connected to {self.address}")
         self._subscriptions = {}
         metered, asked, counted = time.monotonic(), -float("inf"), 0
         while True:

@@ -49,7 +49,7 @@ class _Composer(yaml.SafeLoader):
 
 
 def load(path: Path | str, unused: Collection[str] = ()) -> Config:
-    """Read a config file. Secrets under the top-level keys in `unused` need not be available."""
+    """Read a config file. Secrets under the keys in `unused`, such as `kibana`, need not be available."""
     path = Path(path)
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
@@ -79,7 +79,7 @@ def load(path: Path | str, unused: Collection[str] = ()) -> Config:
 class _Reader:
     def __init__(self, path: Path, unused: Collection[str]) -> None:
         self.path = path
-        self.unused = unused
+        self.unused = tuple(unused)
         self.values = 0
 
     def refuse(self, node: yaml.Node, key: str, problem: str) -> NoReturn:
@@ -155,7 +155,7 @@ class _Reader:
         self.expect(node, yaml.ScalarNode, key)
         meta: Meta = get_args(kind)[1] if get_origin(kind) is Annotated else Meta()
         extra = meta.extra or {}
-        if extra.get("secret") and re.split(r"[.\[]", key)[0] in self.unused:
+        if extra.get("secret") and key.startswith(self.unused):
             return "unused"
         if node.tag.startswith("!"):
             self.refuse(node, key, "a value that starts with ! needs quotes")

@@ -23,9 +23,10 @@ REQUEST_TIMEOUT = 10.0  # seconds
 
 
 class Outputs:
-    """Leaving the context waits until all is delivered, or nothing has moved for `patience` seconds.
+    """Leaving the context waits for the server, and raises InputError if anything is undelivered.
 
-    It then raises InputError if anything is undelivered. `tell` hears of troubles, from any thread.
+    It waits until nothing has moved for `patience` seconds, or `longest` seconds in all.
+    `tell` hears of troubles, from any thread.
     """
 
     def __init__(
@@ -33,9 +34,10 @@ class Outputs:
         config: Config,
         tell: Callable[[str, str], None] = lambda action, message: say(message),
         patience: float = 15.0,
+        longest: float = float("inf"),
     ) -> None:
         self._output = config.output
-        self._patience = patience
+        self._patience, self._longest = patience, longest
         self.troubles = Troubles(tell)
         self.counts: Counter[str] = Counter(
             dict.fromkeys(
@@ -111,11 +113,11 @@ class Outputs:
         """How many events the server has yet to take."""
         return self.spool.count() + self._unspooled.count() if self.spool else 0
 
-    def flush(self, longest: float = float("inf")) -> None:
-        """Wait for the server while it makes progress, for at most `longest` seconds."""
+    def flush(self) -> None:
+        """Wait for the server while it makes progress."""
         began = moved = time.monotonic()
         least = self.waiting()
-        while least and time.monotonic() < min(moved + self._patience, began + longest):
+        while least and time.monotonic() < min(moved + self._patience, began + self._longest):
             time.sleep(0.02)
             if (left := self.waiting()) < least:
                 least, moved = left, time.monotonic()

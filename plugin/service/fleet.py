@@ -72,6 +72,12 @@ class Fleet:
         self._resolved = {name: now or self._resolved.get(name, set()) for name, now in found.items()}
         self._at_address = lru_cache(maxsize=16_384)(self._look_up)
 
+    def networks(self, robot: str) -> list[str]:
+        """The addresses and subnets that are the robot's, as far as the config and DNS say."""
+        given = [str(network) for network, names in self._by_network.items() if robot in names]
+        named = (self._resolved[name] for name, names in self._by_host_name.items() if robot in names)
+        return given + sorted(address for addresses in named for address in addresses)
+
     def _look_up(self, text: str) -> Names:
         named = [self._by_host_name[name] for name, found in self._resolved.items() if text in found]
         if named:
