@@ -12,11 +12,11 @@ panels:
     title: What happened, and what to do first
     size: [48, 9]
     query: "corrobot.incident.phase: (raised or escalated)"
-    drill_down: [fleet]
+    drill_down: [network, fleet]
     columns:
       - {label: Incident, each: corrobot.incident.id, size: 20, most: Alerted, width: 190}
+      - {label: Robot, each: host.name, size: 1, width: 110}
       - {label: Alerted, max: "@timestamp", width: 130}
-      - {label: Robot, latest: host.name, width: 110}
       - {label: Severity, latest: corrobot.severity, width: 90}
       - {label: Moving, latest: corrobot.moving, width: 80}
       - {label: Why, latest: event.reason}

@@ -118,7 +118,8 @@ def _embeddable(panel: Document, space: str) -> tuple[str, Document, list[Docume
         action = {
             "factoryId": _DRILLDOWN,
             "name": f"Open the {target} dashboard",
-            "config": {"useCurrentDateRange": True, "useCurrentFilters": True},
+            # Only the clicked value goes along: an incident's id would hide the suspect's other incidents.
+            "config": {"useCurrentDateRange": True, "useCurrentFilters": False},
         }
         events.append({"eventId": target, "triggers": ["FILTER_TRIGGER"], "action": action})
         name = f"drilldown:{_DRILLDOWN}:{target}:dashboardId"
