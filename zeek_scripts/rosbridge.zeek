@@ -141,7 +141,7 @@ function count_publication(c: connection, s: Session, topic: string)
 		ROS::open_slice(m);
 
 	++m$published;
-	ROS::count_message(m, network_time(), s$size, ROS::never);
+	ROS::count_message(m, s$size, ROS::never);
 	}
 
 hook end_session(c: connection)

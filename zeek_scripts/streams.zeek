@@ -124,7 +124,7 @@ export {
 	global discard_slice: function(m: Meter);
 
 	## Counts a message of *size* bytes, which its source stamped at *stamp*.
-	global count_message: function(m: Meter, now: time, size: count, stamp: time);
+	global count_message: function(m: Meter, size: count, stamp: time);
 
 	## Carries a finished slice to the node that logs.
 	global measured: event(rec: StreamInfo);
@@ -235,11 +235,15 @@ function open_slice(m: Meter)
 
 function discard_slice(m: Meter)
 	{
-	delete open_meters[m$slot];
+	if ( m$end != never )
+		delete open_meters[m$slot];
+
+	m$end = never;
 	}
 
-function count_message(m: Meter, now: time, size: count, stamp: time)
+function count_message(m: Meter, size: count, stamp: time)
 	{
+	local now = network_time();
 	++m$messages;
 	m$bytes += size;
 

@@ -44,6 +44,18 @@ const PID_ENDPOINT_GUID = 0x5a;
 const PID_KEY_HASH = 0x70;
 const PID_STATUS_INFO = 0x71;
 
+const wanted = {
+	PID_TOPIC_NAME,
+	PID_TYPE_NAME,
+	PID_DOMAIN_ID,
+	PID_DEFAULT_UNICAST_LOCATOR,
+	PID_METATRAFFIC_UNICAST_LOCATOR,
+	PID_PARTICIPANT_GUID,
+	PID_ENDPOINT_GUID,
+	PID_KEY_HASH,
+	PID_STATUS_INFO
+};
+
 # Each peer gets its own copy of an announcement. One a second is enough to know who is there.
 const repeat_time = 1sec;
 
@@ -166,20 +178,23 @@ function read_parameters(a: Announcement, d: string, at: count, le: bool): bool
 
 	while ( at + 4 <= |d| && --left > 0 )
 		{
-		local id = bytestring_to_count(d[at : at + 2], le);
+		local header = bytestring_to_count(d[at : at + 4], le);
+		local id = le ? header & 0xffff : header >> 16;
 		local value = at + 4;
-		at = value + bytestring_to_count(d[at + 2 : value], le);
+		at = value + ( le ? header >> 16 : header & 0xffff );
 
-		if ( id == PID_SENTINEL )
-			return T;
+		if ( id !in wanted || at > |d| )
+			{
+			if ( id == PID_SENTINEL )
+				return T;
 
-		if ( id > PID_STATUS_INFO || at > |d| )
 			next;
+			}
 
 		if ( id == PID_TOPIC_NAME )
 			a$topic = string_at(d[value:at], 0, le);
 		else if ( id == PID_TYPE_NAME )
-			a$msg_type = string_at(d[value:at], 0, le);
+			a$msg_type = ros_type(string_at(d[value:at], 0, le));
 		else if ( id == PID_KEY_HASH
 		    || id == ( a$role == "participant" ? PID_PARTICIPANT_GUID : PID_ENDPOINT_GUID ) )
 			a$guid = d[value:at];
@@ -210,7 +225,7 @@ function read_parameters(a: Announcement, d: string, at: count, le: bool): bool
 function parse_announcement(c: connection, is_orig: bool, announcer: string,
     qos: string, qos_le: bool, payload: string)
 	{
-	if ( is_repeat(md5_hash(is_orig ? c$id$orig_h : c$id$resp_h, announcer, qos,
+	if ( is_repeat(sha1_hash(cat(is_orig ? c$id$orig_h : c$id$resp_h) + announcer + qos +
 	    payload)) )
 		return;
 
@@ -246,7 +261,7 @@ function parse_announcement(c: connection, is_orig: bool, announcer: string,
 function parse_node_names(c: connection, flow: ROS::Flow, guid: string,
     d: string)
 	{
-	if ( |d| < 24 || is_repeat(md5_hash(d)) )
+	if ( |d| < 24 || is_repeat(sha1_hash(d)) )
 		return;
 
 	local le = d[1] == "\x01";

@@ -169,7 +169,7 @@ function report(p: Participant, a: Announcement, present: bool, ts: time,
 	rec$ts = ts;
 	rec$node = node;
 	rec$topic = ros_topic(a$topic);
-	rec$msg_type = ros_type(a$msg_type);
+	rec$msg_type = a$msg_type;
 
 	if ( p?$domain )
 		rec$domain = p$domain;
@@ -414,7 +414,7 @@ hook ROS::examine_stream(rec: ROS::StreamInfo) &priority=5
 		{
 		local known = p$endpoints[entity];
 		rec$topic = ros_topic(known$topic);
-		rec$msg_type = ros_type(known$msg_type);
+		rec$msg_type = known$msg_type;
 
 		if ( is_request(known$topic) )
 			report_requests(rec);

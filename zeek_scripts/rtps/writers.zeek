@@ -24,6 +24,9 @@ export {
 	## time. Later, the writer may have restarted under the same GUID.
 	const altered_window = 5sec &redef;
 
+	## The most bytes of messages to hold for that comparison.
+	const max_held_bytes = 67108864 &redef;
+
 	## The most service requests of one client to log for each slice.
 	const max_requests_per_slice = 16 &redef;
 }
@@ -43,6 +46,8 @@ type Path: record {
 	# The raw MAC addresses of the frame that the meter's flow describes.
 	macs: string;
 	high: count &default=0;
+	# The size of the latest datagram.
+	size: count &default=0;
 	# The latest sequence number in each slot.
 	numbers: vector of count;
 };
@@ -51,10 +56,6 @@ type Writer: record {
 	guid: string;
 	high: count &default=0;
 	numbers: vector of count;
-	# For each slot: which piece of which message, its digest, and when it was seen.
-	pieces: vector of count;
-	digests: vector of string;
-	seen: vector of time;
 	paths: vector of Path;
 	# Whether it is ros_discovery_info, which names the nodes.
 	names_nodes: bool &default=F;
@@ -69,8 +70,35 @@ redef record Path += {
 };
 
 global writers: table[string] of Writer;
+# By GUID, raw source MAC, source and destination.
 global paths: table[string, string, addr, addr] of Path;
 global empty_slots: vector of count;
+
+# The latest messages, by writer, and by number, first fragment and length. Holding
+# them until a second copy comes costs a fifth of hashing them.
+global held: table[string, count] of string;
+global held_room: int = 0;
+global releasing = F;
+
+# What an entry of that table costs beside its message.
+const held_overhead = 256;
+
+event release_held()
+	{
+	clear_table(held);
+	held_room = 0;
+	releasing = F;
+	}
+
+function make_room()
+	{
+	if ( ! releasing )
+		schedule altered_window { release_held() };
+
+	clear_table(held);
+	held_room = max_held_bytes;
+	releasing = T;
+	}
 
 function forget_paths(idle: interval, least_life: interval, most: count)
 	{
@@ -116,10 +144,11 @@ event zeek_init()
 		empty_slots += 0;
 	}
 
-function new_path(c: connection, is_orig: bool, guid: string, macs: string,
-    payload: string): Path
+function new_path(c: connection, is_orig: bool, guid: string, payload: string)
+    : Path
 	{
 	local flow = ROS::flow_of(c, is_orig);
+	local macs = get_current_packet()$data[:ROS::mac_bytes];
 
 	if ( |paths| == 0 )
 		schedule stream_expiry / 2 { expire_paths() };
@@ -130,9 +159,9 @@ function new_path(c: connection, is_orig: bool, guid: string, macs: string,
 		}
 
 	if ( guid !in writers )
-		writers[guid] = Writer($guid=guid, $numbers=copy(empty_slots), $pieces=copy(
-		    empty_slots), $names_nodes=payload[4:20] == guid[:12] +
-		    PARTICIPANT, $sealed=is_sealed(payload));
+		writers[guid] = Writer($guid=guid, $numbers=copy(empty_slots),
+		    $names_nodes=payload[4:20] == guid[:12] + PARTICIPANT,
+		    $sealed=is_sealed(payload));
 
 	local w = writers[guid];
 	local meter = ROS::Meter($protocol="rtps", $writer=bytestring_to_hexstr(guid),
@@ -153,26 +182,28 @@ function new_path(c: connection, is_orig: bool, guid: string, macs: string,
 function path_of(c: connection, is_orig: bool, guid: string, payload: string)
     : Path
 	{
-	local macs = get_current_packet()$data[:ROS::mac_bytes];
-	local mac = macs[6:];
-	local src = is_orig ? c$id$orig_h : c$id$resp_h;
-	local dst = is_orig ? c$id$resp_h : c$id$orig_h;
+	local mac = get_current_packet()$data[6:ROS::mac_bytes];
+	local id = c$id;
+	local src = is_orig ? id$orig_h : id$resp_h;
+	local dst = is_orig ? id$resp_h : id$orig_h;
 	local path = [guid, mac, src, dst] in paths ? paths[guid, mac, src, dst] :
-	    new_path(c, is_orig, guid, macs, payload);
-	local m = path$meter;
+	    new_path(c, is_orig, guid, payload);
 
-	if ( network_time() < m$end )
+	if ( network_time() < path$meter$end )
 		return path;
 
-	ROS::open_slice(m);
+	local macs = get_current_packet()$data[:ROS::mac_bytes];
+	ROS::open_slice(path$meter);
 
-	if ( m$flow$uid != c$uid || path$macs != macs )
+	if ( path$meter$flow$uid != c$uid || path$macs != macs )
 		{
-		m$flow = ROS::flow_of(c, is_orig);
+		path$meter$flow = ROS::flow_of(c, is_orig);
 		path$macs = macs;
 		}
 
-	path$writer$asks = may_be_client(guid);
+	if ( path$writer$asks )
+		path$writer$asks = may_be_client(guid);
+
 	return path;
 	}
 
@@ -227,128 +258,91 @@ function skip_range(guid: string, dst: addr, first: count, after: count)
 			path$high = after - 1;
 	}
 
-# Handles the DATA or DATA_FRAG in d[at:end], whose first four bytes are *header*.
-function parse_data(c: connection, is_orig: bool, d: string, at: count,
-    end: count, header: count, prefix: string, stamp: time)
+# After a silence, a number far below the last means a restart under the same GUID.
+function has_restarted(path: Path, number: count): bool
 	{
-	local le = header & 0x100 != 0;
-	local fragmented = header & 0xff == 0x16;
-	local qos = at + 8 + bytestring_to_count(d[at + 6 : at + 8], le);
-	local start = header & 0x200 == 0 ? qos : skip_parameters(d, qos, end, le);
+	if ( number + remembered_messages > path$high
+	    || network_time() - path$meter$last < altered_window )
+		return F;
 
-	if ( start > end || qos < at + ( fragmented ? 36 : 24 ) )
+	path$numbers = copy(empty_slots);
+	path$writer$numbers = copy(empty_slots);
+	path$high = path$writer$high = 0;
+	return T;
+	}
+
+function credit_skipped(path: Path, number: count)
+	{
+	local w = path$writer;
+
+	while ( w$high + 1 < number )
 		{
-		Reporter::conn_weird("rtps_malformed_data", c, "", "RTPS");
-		return;
+		++w$high;
+		w$numbers[w$high % remembered_messages] = w$high;
+		++path$meter$published;
 		}
+	}
 
-	local guid = prefix + d[at + 12 : at + 16];
-	# The lower half is enough: at 1 kHz it lasts seven weeks, and then counting begins anew.
-	local number = bytestring_to_count(d[at + 20 : at + 24], le);
-	local payload = d[start:end];
-	local size = end - start;
-	local fragment = 1;
-
-	if ( fragmented )
-		{
-		fragment = bytestring_to_count(d[at + 24 : at + 28], le);
-		size = bytestring_to_count(d[at + 32 : at + 36], le);
-		}
-
-	if ( guid[15] >= "\x40" )
-		{
-		if ( guid[12:] !in announcers )
-			return;
-
-		if ( fragmented )
-			payload = reassemble(c, d[at + 24 : at + 36], le, guid, number, payload);
-
-		if ( payload != "" || ! fragmented )
-			parse_announcement(c, is_orig, guid, d[qos:start], le, payload);
-
-		return;
-		}
-
-	# Without data, it only disposes of an instance, but it still takes a number.
-	if ( header & 0x400 == ( fragmented ? 0x400 : 0 ) )
-		{
-		skip_range(guid, is_orig ? c$id$resp_h : c$id$orig_h, number, number + 1);
-		return;
-		}
-
-	local path = path_of(c, is_orig, guid, payload);
+# Counts a message of *size* bytes, of which *payload* is all, or the part from *fragment* on.
+function take_message(path: Path, number: count, size: count, stamp: time,
+    fragment: count, payload: string)
+	{
 	local w = path$writer;
 	local m = path$meter;
-	local now = network_time();
 	local slot = number % remembered_messages;
+	local is_new = F;
 
-	# A silent spell, and then a low number: the writer has restarted under the same GUID.
-	if ( number <= path$high
-	    && now - m$last > altered_window
-	    && path$numbers[slot] > number + remembered_messages )
-		{
-		path$numbers = copy(empty_slots);
-		w$numbers = copy(empty_slots);
-		path$high = w$high = 0;
-		}
-
-	if ( number > path$numbers[slot] )
+	if ( number > path$numbers[slot] || has_restarted(path, number) )
 		{
 		path$numbers[slot] = number;
-		ROS::count_message(m, now, size, stamp);
+		ROS::count_message(m, size, stamp);
+		is_new = number > w$numbers[slot];
 
 		if ( number > path$high )
 			{
-			if ( path$high != 0 )
+			if ( number > path$high + 1 && path$high != 0 )
 				m$gaps += number - path$high - 1;
 
 			path$high = number;
-			}
-
-		if ( number > w$numbers[slot] )
-			{
-			w$numbers[slot] = number;
-			++m$published;
-
-			if ( size > unfragmented_size
-			    && w$high != 0
-			    && number <= w$high + max_credited_gap + 1 )
-				while ( w$high + 1 < number )
-					{
-					w$numbers[++w$high % remembered_messages] = w$high;
-					++m$published;
-					}
-
-			if ( number > w$high )
-				w$high = number;
-
-			if ( w$asks && |m$requests| < max_requests_per_slice )
-				m$requests += fragment == 1 ? payload[:request_head] : "";
 			}
 		}
 	else if ( fragment == 1 )
 		++m$repeats;
 
-	if ( w$names_nodes )
-		parse_node_names(c, m$flow, guid, fragmented ? reassemble(c, d[at + 24 : at +
-		    36], le, guid, number, payload) : payload);
-
 	# A message that is sent again may be cut differently, so only equal cuts are compared.
-	local piece = number << 32 | ( fragment & 0xffff ) << 16 | end - start;
-	local digest = md5_hash(payload);
+	local piece = ( number << 32 ) ^ ( fragment << 16 ) ^ |payload|;
 
-	if ( fragmented )
-		slot = ( number * 29 + fragment ) % remembered_messages;
+	if ( is_new )
+		{
+		w$numbers[slot] = number;
+		++m$published;
 
-	if ( w$pieces[slot] == piece
-	    && w$digests[slot] != digest
-	    && now - w$seen[slot] < altered_window
-	    && ! w$sealed )
-		report_altered(w, path, number);
+		if ( number > w$high )
+			{
+			if ( size > unfragmented_size
+			    && w$high != 0
+			    && number - w$high <= max_credited_gap + 1 )
+				credit_skipped(path, number);
 
-	w$pieces[slot] = piece;
-	w$digests[slot] = digest;
-	w$seen[slot] = now;
+			w$high = number;
+			}
+
+		if ( w$asks && |m$requests| < max_requests_per_slice )
+			m$requests += fragment == 1 ? payload[:request_head] : "";
+		}
+	else if ( [w$guid, piece] in held )
+		{
+		if ( held[w$guid, piece] != payload && ! w$sealed )
+			report_altered(w, path, number);
+
+		return;
+		}
+
+	if ( held_room < |payload| + held_overhead )
+		make_room();
+
+	held[w$guid, piece] = payload;
+	held_room -= |payload| + held_overhead;
 	}
 
 # Counts an encrypted submessage. Its key stands in for the writer, and nothing else shows.
@@ -361,14 +355,14 @@ function count_sealed(c: connection, is_orig: bool, guid: string, size: count)
 
 	m$encrypted = T;
 	++m$published;
-	ROS::count_message(m, network_time(), size, ROS::never);
+	ROS::count_message(m, size, ROS::never);
 	}
 
-function count_heartbeat(guid: string, dst: addr)
+function count_heartbeat(guid: string, c: connection, is_orig: bool)
 	{
 	if ( guid in writers )
 		for ( _, path in writers[guid]$paths )
-			if ( path$meter$flow$dst == dst )
+			if ( path$meter$flow$dst == ( is_orig ? c$id$resp_h : c$id$orig_h ) )
 				++path$meter$heartbeats;
 	}
 

@@ -1,0 +1,273 @@
+##! Walks the submessages of an RTPS datagram.
+##!
+##! Each expression here costs a datagram some 30 ns, and each slice 100. A stream
+##! sends the same layout again and again, so the walk is remembered as a Shape,
+##! and a datagram that fits one is read at its offsets.
+
+@load ./discovery
+@load ./writers
+
+module RTPS;
+
+export {
+	## The most layouts to remember of one connection. Others are parsed in full.
+	const max_shapes = 64 &redef;
+}
+
+# Submessage kinds, from section 9.4.5 of DDSI-RTPS and 7.3.7 of DDS-Security.
+const PAD = 0x01;
+const ACKNACK = 0x06;
+const HEARTBEAT = 0x07;
+const GAP = 0x08;
+const INFO_TS = 0x09;
+const INFO_SRC = 0x0c;
+const INFO_DST = 0x0e;
+const NACK_FRAG = 0x12;
+const HEARTBEAT_FRAG = 0x13;
+const DATA = 0x15;
+const DATA_FRAG = 0x16;
+const SEC_BODY = "\x30";
+const SEC_PREFIX = 0x31;
+const SRTPS_PREFIX = 0x33;
+const VENDOR_SPECIFIC = 0x80;
+
+const INLINE_QOS = 0x200;
+const DATA_OR_KEY = 0x400;
+
+# The kind of a built-in or a vendor's own entity has one of its two top bits set.
+const user_entity = /...[\x00-\x3f]/s;
+
+# A little-endian datagram of INFO_TS and one DATA, with nothing that matters but these.
+type Shape: record {
+	path: Path;
+	is_orig: bool;
+	mac: string;
+	size: count;
+	# The bytes before the stamp.
+	head: string;
+	# Where the DATA ends, and the header of the one submessage that may follow.
+	end: count;
+	trailer: string;
+	heartbeat: bool;
+};
+
+type Shapes: record {
+	# Where the DATA begins.
+	at: count;
+	# By the DATA's first bytes: its length, reader and writer.
+	known: table[string] of Shape;
+};
+
+redef record connection += {
+	rtps_shapes: Shapes &optional;
+};
+
+const plain_head = /RTPS.{16}(\x0e\x01\x0c\x00.{12})?\x09\x01\x08\x00.{8}\x15\x05..\x00\x00\x10\x00/s;
+
+function learn_shape(c: connection, is_orig: bool, d: string, at: count,
+    end: count, path: Path)
+	{
+	local trailer = d[end : end + 4];
+	local kind = bytestring_to_count(trailer[:1]);
+	local ends_there = end + 4 + bytestring_to_count(trailer[2:], T) == |d|;
+
+	if ( d[: at + 8] != plain_head
+	    || ( end != |d| && ! ( ends_there && ( kind == HEARTBEAT || kind >= VENDOR_SPECIFIC ) ) ) )
+		return;
+
+	if ( ! c?$rtps_shapes
+	    || c$rtps_shapes$at != at
+	    || |c$rtps_shapes$known| >= max_shapes )
+		c$rtps_shapes = Shapes($at=at);
+
+	c$rtps_shapes$known[d[at : at + 16]] = Shape($path=path, $is_orig=is_orig,
+	    $mac=path$macs[6:], $size=|d|, $head=d[: at - 8], $end=end,
+	    $trailer=trailer, $heartbeat=kind == HEARTBEAT);
+	}
+
+# *both* is a stamp's seconds and, above them, its fraction.
+function stamp_of(both: count): time
+	{
+	local seconds = both & 0xffffffff;
+	return seconds % 0xffffffff == 0 ? ROS::never : double_to_time(seconds + (
+	    both >> 32 ) / 4294967296.0);
+	}
+
+# Handles the DATA or DATA_FRAG in d[at:end], whose first eight bytes are *header*.
+function parse_data(c: connection, is_orig: bool, d: string, at: count,
+    end: count, header: count, le: bool, prefix: string, stamp: time)
+	{
+	local qos = at + 8 + ( le ? header >> 48 : bytestring_to_count(d[at + 6 : at + 8]) );
+	local start = ( header & INLINE_QOS ) == 0 ? qos : skip_parameters(d, qos, end,
+	    le);
+	local fragmented = ( header & 0xff ) == DATA_FRAG;
+
+	if ( start > end || qos < at + ( fragmented ? 36 : 24 ) )
+		{
+		Reporter::conn_weird("rtps_malformed_data", c, "", "RTPS");
+		return;
+		}
+
+	local entity = d[at + 12 : at + 16];
+	local guid = prefix + entity;
+	# The lower half is enough: at 1 kHz it lasts seven weeks, and then counting begins anew.
+	local number = bytestring_to_count(d[at + 20 : at + 24], le);
+	local payload = d[start:end];
+
+	if ( entity != user_entity )
+		{
+		if ( entity !in announcers )
+			return;
+
+		if ( fragmented )
+			payload = reassemble(c, d[at + 24 : at + 36], le, guid, number, payload);
+
+		if ( payload != "" || ! fragmented )
+			parse_announcement(c, is_orig, guid, d[qos:start], le, payload);
+
+		return;
+		}
+
+	# The flag means data in a DATA, and a bare key in a DATA_FRAG. Without data,
+	# it only disposes of an instance, but it still takes a number.
+	if ( ( ( header & DATA_OR_KEY ) != 0 ) == fragmented )
+		{
+		skip_range(guid, is_orig ? c$id$resp_h : c$id$orig_h, number, number + 1);
+		return;
+		}
+
+	local path = path_of(c, is_orig, guid, payload);
+
+	if ( fragmented )
+		take_message(path, number, bytestring_to_count(d[at + 32 : at + 36], le),
+		    stamp, bytestring_to_count(d[at + 24 : at + 28], le),
+		    payload);
+	else
+		take_message(path, number, |payload|, stamp, 1, payload);
+
+	if ( path$writer$names_nodes )
+		parse_node_names(c, path$meter$flow, guid, fragmented ? reassemble(c, d[at + 24 : at
+		    + 36], le, guid, number, payload) : payload);
+	else if ( path$size == |d| && ! fragmented )
+		learn_shape(c, is_orig, d, at, end, path);
+
+	path$size = |d|;
+	}
+
+# The submessages that are too rare to matter for speed. Returns the sender's GUID prefix.
+function parse_other(c: connection, is_orig: bool, d: string, at: count,
+    end: count, prefix: string, addressee: count): string
+	{
+	local kind = bytestring_to_count(d[at]);
+	local entity = d[at + 8 : at + 12];
+
+	if ( kind == ACKNACK ? lstrip(d[at + 24 : end - 4], "\x00") != "" : kind ==
+	    NACK_FRAG )
+		count_nack(d[addressee : addressee + 12] + entity, is_orig ? c$id$orig_h :
+		    c$id$resp_h);
+	else if ( kind == GAP )
+		skip_numbers(prefix + entity, is_orig ? c$id$resp_h : c$id$orig_h, d[at + 12 :
+		    end], bytestring_to_count(d[at + 1]) % 2 == 1);
+	else if ( kind == INFO_SRC && end >= at + 24 )
+		return d[at + 12 : at + 24];
+	else if ( kind == SEC_PREFIX || kind == SRTPS_PREFIX )
+		{
+		# A body that is only signed follows as plain submessages.
+		local body = d[end : end + 8];
+
+		if ( body[:1] == SEC_BODY && end >= at + 12 )
+			count_sealed(c, is_orig, prefix + entity, bytestring_to_count(body[4:]));
+		}
+
+	return prefix;
+	}
+
+function parse_datagram(c: connection, is_orig: bool, d: string)
+	{
+	local size = |d|;
+	local prefix = d[8:20];
+	local stamp = ROS::never;
+	local addressee = 0; # where INFO_DST's prefix lies
+	local at = 20;
+
+	while ( at < size )
+		{
+		# Kind, flags and length, and with them the next four bytes, which DATA needs.
+		local header = bytestring_to_count(d[at : at + 8], T);
+		local kind = header & 0xff;
+		local le = ( header & 0x100 ) != 0;
+		local length = le ? ( header >> 16 ) & 0xffff : bytestring_to_count(d[at + 2 : at +
+		    4]);
+		local end = at + length + 4;
+
+		if ( end > size )
+			{
+			if ( d[8:16] != "NDDSPING" )
+				Reporter::conn_weird("rtps_truncated_submessage", c, "", "RTPS");
+
+			return;
+			}
+
+		if ( length == 0 && kind != INFO_TS && kind != PAD )
+			end = size;
+
+		if ( kind >= DATA )
+			{
+			if ( kind <= DATA_FRAG )
+				parse_data(c, is_orig, d, at, end, header, le, prefix, stamp);
+			else if ( kind < VENDOR_SPECIFIC )
+				parse_other(c, is_orig, d, at, end, prefix, addressee);
+			}
+		else if ( kind == INFO_DST )
+			addressee = at + 4;
+		else if ( kind == INFO_TS )
+			{
+			local both = length < 8 ? 0 : bytestring_to_count(d[at + 4 : at + 12], le);
+			stamp = stamp_of(le ? both : ( both << 32 ) | ( both >> 32 ));
+			}
+		else if ( kind == HEARTBEAT )
+			count_heartbeat(prefix + d[at + 8 : at + 12], c, is_orig);
+		else if ( kind != HEARTBEAT_FRAG )
+			prefix = parse_other(c, is_orig, d, at, end, prefix, addressee);
+
+		at = end;
+		}
+	}
+
+event udp_contents(u: connection, is_orig: bool, contents: string)
+    &group="RTPS::datagrams"
+	{
+	if ( u?$rtps_shapes )
+		{
+		local at = u$rtps_shapes$at;
+		local key = contents[at : at + 16];
+
+		if ( key in u$rtps_shapes$known )
+			{
+			local shape = u$rtps_shapes$known[key];
+			local end = shape$end;
+
+			# The first message of each slice takes the long way, which opens the slice.
+			if ( network_time() < shape$path$meter$end
+			    && |contents| == shape$size
+			    && is_orig == shape$is_orig
+			    && starts_with(contents, shape$head)
+			    && contents[end : end + 4] == shape$trailer
+			    && get_current_packet()$data[6:ROS::mac_bytes] == shape$mac )
+				{
+				take_message(shape$path, bytestring_to_count(contents[at + 20 : at + 24], T), end -
+				    at - 24, stamp_of(bytestring_to_count(
+				    contents[at - 8 : at], T)), 1, contents[at + 24 :
+				    end]);
+
+				if ( shape$heartbeat )
+					++shape$path$meter$heartbeats;
+
+				return;
+				}
+			}
+		}
+
+	if ( /^RTPS/ in contents )
+		parse_datagram(u, is_orig, contents);
+	}
