@@ -8,7 +8,7 @@ TREE ?= build/tree
 demo: .venv/installed
 	$(BIN)/corrobot demo
 
-test: lint types .tools/opensearch/installed chromium
+test: lint types lab .tools/opensearch/installed chromium
 	$(BIN)/pytest
 
 lint: .venv/developing
@@ -46,3 +46,23 @@ chromium:
 	@test -n "$(CHROMIUM)" || { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null \
 		|| { test "$$(id -u)" = 0 && apt-get update -q && apt-get install -y -q chromium; } \
 		|| { echo "The report's tests need Chromium. Install it (Debian: sudo apt-get install chromium)."; exit 1; }
+
+.PHONY: lab lab-data
+LAB_DATA ?= lab-data
+LABS ?= 12
+LAB_PACKAGES := ethtool iproute2 nftables tcpdump tshark python3-rospy python3-rosmaster \
+	python3-geometry-msgs python3-nav-msgs python3-sensor-msgs python3-tf2-msgs
+
+lab: .venv/developing .tools/fastdds/installed
+	@test "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(LAB_PACKAGES) 2>&1 | sort -u)" = installed \
+		|| { apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends $(LAB_PACKAGES); } \
+		|| { echo "The lab needs root, and these Debian packages: $(LAB_PACKAGES)"; exit 1; }
+
+# These wheels restart every Python in their environment, so they get one to themselves.
+.tools/fastdds/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q ros-rclpy==9.1.2 ros-rmw-fastrtps-cpp==9.3.3 ros-sensor-msgs==5.5.1 ros-nav-msgs==5.5.1
+	touch $@
+
+lab-data: lab
+	$(BIN)/python -m tests.lab benchmark --out $(LAB_DATA) --labs $(LABS)

@@ -26,6 +26,9 @@ def _parser():
     _add_live(_add_run(command(_record), seconds=30), rosbridge_port=None)
     _add_live(_add_run(command(_serve), seconds=3600), rosbridge_port=9090)
     command(_zeek).add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    benchmark = command(_benchmark)
+    benchmark.add_argument("--out", type=Path, required=True, metavar="DIR")
+    benchmark.add_argument("--labs", type=int, default=12, help="how many run at once")
     return parser
 
 
@@ -74,7 +77,10 @@ def _record(args):
 
     conduct(_run(args), args.out, keep=True, rosbridge_port=args.rosbridge_port, tap_port=args.tap_port)
     if shutil.which("zeek"):
-        write_zeek_logs(args.out)
+        try:
+            write_zeek_logs(args.out)
+        except LabError as error:  # the recording is whole, and `zeek` can add the logs later
+            print(f"lab: {error}", file=sys.stderr)
 
 
 def _serve(args):
@@ -92,6 +98,13 @@ def _zeek(args):
         for capture in sorted(folder.rglob("wire.pcap")):
             if ".unfinished" not in capture.parts:
                 write_zeek_logs(capture.parent)
+
+
+def _benchmark(args):
+    """Record the runs of the benchmark set that are not there yet."""
+    from tests.lab.benchmark import planned_runs, record_missing
+
+    record_missing(args.out, args.labs, planned_runs())
 
 
 def main():

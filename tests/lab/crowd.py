@@ -22,7 +22,7 @@ class Walker:
             self._bodies = [world.add_body(shape, forged=forged)]
         else:
             self._bodies = [world.add_body(_TORSO, lift=_LEG.height), *(world.add_body(_LEG) for _ in "lr")]
-        self.position = None
+        self.position, self._tries = None, 0
         self._heading = self._speed = self._way_left = self._rest = self._stride = 0.0
 
     def enter(self, position):
@@ -41,9 +41,10 @@ class Walker:
     def emerge(self, base, sight: float) -> bool:
         """Start out of the robot's sight and make for its path. False if no hiding place was found."""
         plan, random, eye = self._world.plan, self._random, (base.x, base.y)
-        ways = []
+        ways, spread = [], 0.2 + 0.1 * self._tries  # it settles for less the longer that it looks
+        self._tries += 1
         for _ in range(60):
-            target = towards(eye, base.yaw + random.uniform(-0.3, 0.3), random.uniform(1.5, 6))
+            target = towards(eye, base.yaw + random.gauss(0, spread), random.uniform(1.5, 6))
             start = towards(target, random.uniform(-math.pi, math.pi), random.uniform(1, sight + 1))
             if (
                 plan.is_free(start, target, _CLEARANCE)
@@ -53,7 +54,7 @@ class Walker:
                 ways.append((math.dist(start, target), start, target))
         if ways:
             _, start, target = min(ways)
-            self.position = start
+            self.position, self._tries = start, 0
             self.head_for(target, random.uniform(1.0, 1.4))
             self._show()
         return bool(ways)

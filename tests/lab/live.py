@@ -58,6 +58,8 @@ class LiveRobot:
         )
 
     async def boot(self):
+        for true, _ in Robot(self._run, 0).step():  # rosbags compiles each codec on first use
+            wire.decode(wire.encode(true, self._ros), self._ros, true.topic, 0)
         for node in (*self._nodes.values(), self._intruder.node):
             await node.spawn()
         if self._ros == 1:

@@ -33,15 +33,14 @@ class Middle:
 
     def expect(self, true: bytes, forged: bytes):
         self._forgeries.appendleft((true[_MARK], forged[_MARK.start :]))
+        self._announce(self._network.attacker)  # the autonomy host's own ARP probes undo the poison
 
     async def intercept(self):
         """Until cancelled."""
         loop = asyncio.get_running_loop()
         loop.add_reader(self._socket, self._relay)
         try:
-            while True:
-                self._announce(self._network.attacker)
-                await asyncio.sleep(0.2)
+            await asyncio.Future()
         finally:
             while self._held:
                 self._release()

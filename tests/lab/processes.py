@@ -21,6 +21,7 @@ PYTHONS = {
     "fastdds": f"{ROOT}/.tools/fastdds/bin/python",
 }
 MASTER_PORT = 11311
+URGENT = -15  # niceness
 PATIENCE = 60  # seconds, for anything to start on a busy machine
 
 
@@ -52,7 +53,14 @@ class Launcher:
         options = {"cwd": ROOT, "stdout": self._log, "stderr": self._log} | options
         self._started = [process for process in self._started if process.returncode is None]
         self._started.append(where.start(*command, env=environment, **options))
+        set_priority(self._started[-1].pid, urgent=False)
         return self._started[-1]
+
+
+def set_priority(group: int, urgent: bool):
+    """Of a process group. Whatever drives goes first, so that other work does not bend the robot's timing."""
+    with suppress(PermissionError, ProcessLookupError):
+        os.setpriority(os.PRIO_PGRP, group, URGENT if urgent else 0)
 
 
 def kill(process):
@@ -111,6 +119,7 @@ class Node(asyncio.Protocol):
     async def join(self):
         topics = ({topic: TYPES[topic] for topic in names} for names in (self.publishes, self.subscribes))
         await self.ask("join", self.name, *topics)
+        set_priority(self.process.pid, urgent=True)
         self.joined = True
 
     async def stop(self, politely: bool):
@@ -132,7 +141,11 @@ class Node(asyncio.Protocol):
             raise LabError(f"the node {self.name} ended")
         self._asked.append(answer := asyncio.get_running_loop().create_future())
         self._link.write(pickle.dumps((True, method, *arguments), protocol=4))
-        return await asyncio.wait_for(answer, PATIENCE)
+        try:
+            async with asyncio.timeout(PATIENCE):
+                return await answer
+        except TimeoutError:
+            raise LabError(f"the node {self.name} did not answer {method}") from None
 
     def data_received(self, data):
         received = self._received

@@ -16,12 +16,12 @@ from pathlib import Path
 from corrobot.collectors.bags import BagWriter
 from tests.lab.live import LiveRobot
 from tests.lab.network import TAP_INTERFACE, Network
-from tests.lab.processes import PYTHONS, ROOT, Launcher, connect, until, until_listening
+from tests.lab.processes import PYTHONS, ROOT, URGENT, Launcher, connect, set_priority, until, until_listening
 from tests.lab.rosbridge import StandIn
 from tests.lab.scenarios import LabError, Run
 
 ROSBRIDGE_PORT = 9090
-# Each names a command that runs the real rosbridge_suite, with rosapi, on ROSBRIDGE_PORT.
+# Each holds the commands, separated by semicolons, that run the real rosbridge_suite on ROSBRIDGE_PORT.
 REAL_ROSBRIDGE = {"ros1": "CORROBOT_ROSBRIDGE_ROS1", "fastdds": "CORROBOT_ROSBRIDGE_ROS2"}
 _PROGRAMS = ("ip", "tc", "nft", "ethtool", "tcpdump", "setpriv")
 
@@ -45,8 +45,6 @@ def conduct(
     ]
     network = Network(run.layout)
     network.tap.move_in()
-    with suppress(PermissionError):
-        os.nice(-10)  # other work on the machine must not bend the robot's timing
     with (
         tempfile.TemporaryDirectory(prefix="corrobot-lab-") as scratch,
         (out / "lab.log").open("w") as log,
@@ -70,6 +68,9 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
             await _start_rosbridge(stack, run, live, network, launcher)
             # From the laptop, so that the session crosses the tap as a real one would.
             await _forward(bridge_door, network.laptop, network.recording.address, ROSBRIDGE_PORT)
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, URGENT)
+        stack.callback(os.setpriority, os.PRIO_PROCESS, 0, max(0, os.nice(0)))
         driving = asyncio.ensure_future(live.drive())
         await asyncio.sleep(0)
         _write_labels(out, live.labels())
@@ -110,6 +111,7 @@ async def _start_capture(network, launcher, path):
     async def capturing():
         return path.exists()
 
+    set_priority(capture.pid, urgent=True)
     await until(capturing, "the start of tcpdump")
     return capture
 
@@ -121,8 +123,9 @@ def _end_capture(capture):
 
 async def _start_rosbridge(stack, run, live, network, launcher):
     host = network.recording
-    if command := os.environ.get(REAL_ROSBRIDGE.get(run.stack, "")):
-        launcher.start(host, *shlex.split(command))
+    if commands := os.environ.get(REAL_ROSBRIDGE.get(run.stack, "")):
+        for command in commands.split(";"):
+            launcher.start(host, *shlex.split(command))
         await until_listening(host, ROSBRIDGE_PORT, "rosbridge")
         return
     bridge = StandIn(1 if run.stack == "ros1" else 2)

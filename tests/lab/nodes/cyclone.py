@@ -1,10 +1,11 @@
 """Cyclone DDS with the names, services and graph topic that ROS 2 puts on it."""
 
 import struct
+import threading
 import time
 from dataclasses import dataclass
 
-from cyclonedds.core import Listener, Policy, Qos
+from cyclonedds.core import InstanceState, Policy, Qos, ReadCondition, SampleState, ViewState, WaitSet
 from cyclonedds.domain import DomainParticipant
 from cyclonedds.idl import IdlStruct, make_idl_struct
 from cyclonedds.idl.types import array, float64, int64, sequence, uint8, uint32, uint64
@@ -67,9 +68,12 @@ def _raw(name):
 class Node:
     def __init__(self, tell):
         self._tell, self._writers, self._readers = tell, {}, {}
+        self._hearers, self._leaving = [], False
+        self._listening = threading.Thread(target=self._listen, daemon=True)
 
     def join(self, name, publishes, subscribes):
         self._participant = DomainParticipant(0, Qos(Policy.Userdata(b"enclave=/;")))
+        self._waiting = WaitSet(self._participant)
         for topic, kind in publishes.items():
             self._offer("rt" + topic, kind)
         for topic, kind in subscribes.items():
@@ -81,22 +85,27 @@ class Node:
         self._offer("ros_discovery_info", "rmw_dds_common/msg/ParticipantEntitiesInfo")
         self._take("ros_discovery_info", "rmw_dds_common/msg/ParticipantEntitiesInfo", lambda data: None)
         self._write("ros_discovery_info", graph.serialize(use_version_2=False))
+        self._listening.start()
 
     def _offer(self, name, kind):
         topic = Topic(self._participant, name, _raw(kind))
         self._writers[name] = DataWriter(self._participant, topic, _QOS.get(name, _RELIABLE))
 
     def _take(self, name, kind, hear):
-        def drain(reader):
-            for sample in reader.take(32):
-                if sample.sample_info.valid_data:
-                    hear(sample.data)
-
-        topic = (
-            self._writers[name].topic if name in self._writers else Topic(self._participant, name, _raw(kind))
-        )
+        writer = self._writers.get(name)
+        topic = writer.topic if writer else Topic(self._participant, name, _raw(kind))
         reader = self._readers[name] = DataReader(self._participant, topic, _QOS.get(name, _RELIABLE))
-        reader.set_listener(Listener(on_data_available=drain))
+        self._hearers.append((reader, hear))
+        self._waiting.attach(ReadCondition(reader, SampleState.Any | ViewState.Any | InstanceState.Any))
+
+    def _listen(self):
+        """Listeners would deadlock: the binding holds Python's lock while it waits for Cyclone's."""
+        while not self._leaving:
+            self._waiting.wait(10**8)
+            for reader, hear in self._hearers:
+                for sample in reader.take(32):
+                    if sample.sample_info.valid_data:
+                        hear(sample.data)
 
     def _write(self, name, data):
         self._writers[name].write(self._writers[name].data_type(data))
@@ -138,6 +147,8 @@ class Node:
         self._writers[name].wait_for_acks(10**9)
 
     def leave(self):
+        self._leaving = True
+        self._listening.join()
         self._participant.__del__()  # the binding has no other way to say goodbye
 
     def guid_prefix(self):

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import threading
 
 import rospy
 
@@ -20,7 +21,8 @@ class Node:
 
     def join(self, name, publishes, subscribes):
         rospy.init_node(name, argv=[name], disable_rosout=True, disable_signals=True)
-        rospy.core.add_shutdown_hook(lambda reason: reason.startswith("external") and os._exit(0))
+        # Told to shut down, it answers and exits, as a node's main loop would.
+        rospy.on_shutdown(lambda: threading.Timer(0.3, os._exit, [0]).start())
         for topic, kind in publishes.items():
             self._publishers[topic] = rospy.Publisher(
                 topic, _raw(kind), queue_size=10, tcp_nodelay=True, latch=topic == "/tf_static"
@@ -35,6 +37,8 @@ class Node:
         self._tell("message", topic, message._buff)
 
     def publish(self, topic, data):
+        if rospy.is_shutdown():
+            return
         message = self._publishers[topic].data_class()
         message._buff = data
         self._publishers[topic].publish(message)
