@@ -44,6 +44,7 @@ export {
 	global mac_bytes = 0;
 
 	## Describes one direction of a connection, as the current packet shows it.
+	## The record is shared: copy it before changing it.
 	global flow_of: function(c: connection, is_orig: bool): Flow;
 
 	## Whether the current packet travels in this direction of the connection.
@@ -65,8 +66,19 @@ export {
 # The hop limits with which operating systems and DDS send.
 const initial_hop_limits = set(1, 32, 64, 128, 255);
 
+redef record connection += {
+	# The latest flow, and its frame's raw MAC addresses and direction.
+	ros_flow: Flow &optional;
+	ros_frame: string &optional;
+};
+
 function flow_of(c: connection, is_orig: bool): Flow
 	{
+	local frame = get_current_packet()$data[:mac_bytes] + ( is_orig ? ">" : "<" );
+
+	if ( c?$ros_flow && c$ros_frame == frame )
+		return c$ros_flow;
+
 	local id = c$id;
 	local flow = Flow($uid=c$uid, $id=id, $proto=get_port_transport_proto(
 	    id$orig_p), $src=is_orig ? id$orig_h : id$resp_h,
@@ -100,6 +112,8 @@ function flow_of(c: connection, is_orig: bool): Flow
 		flow$dst_mac = packet$l2$dst;
 		}
 
+	c$ros_flow = flow;
+	c$ros_frame = frame;
 	return flow;
 	}
 

@@ -150,6 +150,9 @@ hook examine_stream(rec: StreamInfo) &priority=-5
 	local source = remember_source(rec);
 	local all = sources[rec$writer];
 
+	if ( |all| == 1 )
+		return;
+
 	for ( [src, mac, dst], other in all )
 		{
 		if ( src == rec$src && mac == rec$src_mac )

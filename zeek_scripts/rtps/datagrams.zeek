@@ -41,7 +41,6 @@ const user_entity = /...[\x00-\x3f]/s;
 type Shape: record {
 	path: Path;
 	is_orig: bool;
-	mac: string;
 	size: count;
 	# The bytes before the stamp.
 	head: string;
@@ -81,8 +80,8 @@ function learn_shape(c: connection, is_orig: bool, d: string, at: count,
 		c$rtps_shapes = Shapes($at=at);
 
 	c$rtps_shapes$known[d[at : at + 16]] = Shape($path=path, $is_orig=is_orig,
-	    $mac=path$macs[6:], $size=|d|, $head=d[: at - 8], $end=end,
-	    $trailer=trailer, $heartbeat=kind == HEARTBEAT);
+	    $size=|d|, $head=d[: at - 8], $end=end, $trailer=trailer,
+	    $heartbeat=kind == HEARTBEAT);
 	}
 
 # *both* is a stamp's seconds and, above them, its fraction.
@@ -247,21 +246,24 @@ event udp_contents(u: connection, is_orig: bool, contents: string)
 			local shape = u$rtps_shapes$known[key];
 			local end = shape$end;
 
-			# The first message of each slice takes the long way, which opens the slice.
-			if ( network_time() < shape$path$meter$end
-			    && |contents| == shape$size
+			local path = shape$path;
+
+			if ( |contents| == shape$size
 			    && is_orig == shape$is_orig
 			    && starts_with(contents, shape$head)
 			    && contents[end : end + 4] == shape$trailer
-			    && get_current_packet()$data[6:ROS::mac_bytes] == shape$mac )
+			    && get_current_packet()$data[6:ROS::mac_bytes] == path$mac
+			    && ! path$forgotten )
 				{
-				take_message(shape$path, bytestring_to_count(contents[at + 20 : at + 24], T), end -
-				    at - 24, stamp_of(bytestring_to_count(
-				    contents[at - 8 : at], T)), 1, contents[at + 24 :
-				    end]);
+				if ( network_time() >= path$meter$end )
+					begin_slice(u, is_orig, path);
+
+				take_message(path, bytestring_to_count(contents[at + 20 : at + 24], T), end - at -
+				    24, stamp_of(bytestring_to_count(contents[at - 8 :
+				    at], T)), 1, contents[at + 24 : end]);
 
 				if ( shape$heartbeat )
-					++shape$path$meter$heartbeats;
+					++path$meter$heartbeats;
 
 				return;
 				}

@@ -217,6 +217,10 @@ function read_parameters(a: Announcement, d: string, at: count, le: bool): bool
 			if ( id == PID_METATRAFFIC_UNICAST_LOCATOR )
 				domain_of_port(a, bytestring_to_count(d[value + 4 : value + 8], le));
 			}
+
+		# The rest of an endpoint's list is its quality of service.
+		if ( a$msg_type != "" && a$topic != "" && a$guid != "" )
+			return T;
 		}
 
 	return F;

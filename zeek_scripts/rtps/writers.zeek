@@ -43,8 +43,9 @@ const request_head = 320;
 type Path: record {
 	meter: ROS::Meter;
 	since: time;
-	# The raw MAC addresses of the frame that the meter's flow describes.
-	macs: string;
+	# The frames' source, as raw bytes.
+	mac: string;
+	forgotten: bool &default=F;
 	high: count &default=0;
 	# The size of the latest datagram.
 	size: count &default=0;
@@ -117,6 +118,7 @@ function forget_paths(idle: interval, least_life: interval, most: count)
 		if ( now - last > idle || last - path$since < least_life || |kept| >= most )
 			{
 			ROS::discard_slice(path$meter);
+			path$forgotten = T;
 			next;
 			}
 
@@ -144,11 +146,10 @@ event zeek_init()
 		empty_slots += 0;
 	}
 
-function new_path(c: connection, is_orig: bool, guid: string, payload: string)
-    : Path
+function new_path(c: connection, is_orig: bool, guid: string, mac: string,
+    payload: string): Path
 	{
 	local flow = ROS::flow_of(c, is_orig);
-	local macs = get_current_packet()$data[:ROS::mac_bytes];
 
 	if ( |paths| == 0 )
 		schedule stream_expiry / 2 { expire_paths() };
@@ -166,8 +167,8 @@ function new_path(c: connection, is_orig: bool, guid: string, payload: string)
 	local w = writers[guid];
 	local meter = ROS::Meter($protocol="rtps", $writer=bytestring_to_hexstr(guid),
 	    $flow=flow, $encrypted=w$sealed);
-	local path = Path($meter=meter, $since=network_time(), $macs=macs,
-	    $numbers=copy(empty_slots), $writer=w);
+	local path = Path($meter=meter, $since=network_time(), $mac=mac, $numbers=copy(
+	    empty_slots), $writer=w);
 
 	if ( |w$paths| < max_paths_per_writer )
 		w$paths += path;
@@ -175,34 +176,30 @@ function new_path(c: connection, is_orig: bool, guid: string, payload: string)
 	if ( w$sealed )
 		ROS::blind(flow, "rtps", "encrypted", "DDS-Security hides the payload");
 
-	paths[guid, macs[6:], flow$src, flow$dst] = path;
+	paths[guid, mac, flow$src, flow$dst] = path;
 	return path;
+	}
+
+function begin_slice(c: connection, is_orig: bool, path: Path)
+	{
+	ROS::open_slice(path$meter);
+	path$meter$flow = ROS::flow_of(c, is_orig);
+
+	if ( path$writer$asks )
+		path$writer$asks = may_be_client(path$writer$guid);
 	}
 
 function path_of(c: connection, is_orig: bool, guid: string, payload: string)
     : Path
 	{
 	local mac = get_current_packet()$data[6:ROS::mac_bytes];
-	local id = c$id;
-	local src = is_orig ? id$orig_h : id$resp_h;
-	local dst = is_orig ? id$resp_h : id$orig_h;
+	local src = is_orig ? c$id$orig_h : c$id$resp_h;
+	local dst = is_orig ? c$id$resp_h : c$id$orig_h;
 	local path = [guid, mac, src, dst] in paths ? paths[guid, mac, src, dst] :
-	    new_path(c, is_orig, guid, payload);
+	    new_path(c, is_orig, guid, mac, payload);
 
-	if ( network_time() < path$meter$end )
-		return path;
-
-	local macs = get_current_packet()$data[:ROS::mac_bytes];
-	ROS::open_slice(path$meter);
-
-	if ( path$meter$flow$uid != c$uid || path$macs != macs )
-		{
-		path$meter$flow = ROS::flow_of(c, is_orig);
-		path$macs = macs;
-		}
-
-	if ( path$writer$asks )
-		path$writer$asks = may_be_client(guid);
+	if ( network_time() >= path$meter$end )
+		begin_slice(c, is_orig, path);
 
 	return path;
 	}
@@ -229,7 +226,7 @@ function report_altered(w: Writer, path: Path, number: count)
 			eldest = other;
 
 		if ( other$since > youngest$since
-		    && ( other$meter$flow$src != path$meter$flow$src || other$macs[6:] != path$macs[6:] ) )
+		    && ( other$meter$flow$src != path$meter$flow$src || other$mac != path$mac ) )
 			youngest = other;
 		}
 
@@ -319,7 +316,8 @@ function take_message(path: Path, number: count, size: count, stamp: time,
 
 		if ( number > w$high )
 			{
-			if ( size > unfragmented_size
+			if ( number > w$high + 1
+			    && size > unfragmented_size
 			    && w$high != 0
 			    && number - w$high <= max_credited_gap + 1 )
 				credit_skipped(path, number);
