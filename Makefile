@@ -3,12 +3,12 @@ BIN := .venv/bin
 # mypy and import-linter cannot follow setup.py's folder mapping, so they read this tree of links.
 TREE ?= build/tree
 
-.PHONY: chromium demo test lint types tree
+.PHONY: tshark chromium demo test lint types tree
 
 demo: .venv/installed
 	$(BIN)/corrobot demo
 
-test: lint types lab .tools/opensearch/installed chromium
+test: lint types lab .tools/opensearch/installed chromium tshark
 	$(BIN)/pytest
 
 lint: .venv/developing
@@ -66,3 +66,9 @@ lab: .venv/developing .tools/fastdds/installed
 
 lab-data: lab
 	$(BIN)/python -m tests.lab benchmark --out $(LAB_DATA) --labs $(LABS)
+
+# Captures are read with it.
+tshark:
+	@command -v tshark >/dev/null \
+		|| { test "$$(id -u)" = 0 && apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get install -y -q tshark; } \
+		|| { echo "The tests need tshark. Install it (Debian: sudo apt-get install tshark)."; exit 1; }

@@ -18,12 +18,16 @@ from mcap_ros2.reader import read_ros2_messages
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 
+from benchmarks.zeek import FIELDS, repeated
 from corrobot.collectors.bags.decoding import typestore
 from corrobot.collectors.inputs import open_runs
 from corrobot.collectors.messages import POINT_CLOUD, TF, TYPES
+from corrobot.collectors.pcap import tshark
+from tests.zeek import packets
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ROUNDS = 5
+TCP_FIELDS = (*FIELDS[:5], "tcp.srcport", "tcp.dstport", "tcp.seq", "tcp.len", "xml.cdata")
 
 
 def cpu() -> float:
@@ -130,13 +134,44 @@ def images() -> None:
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             print(
-                f"10 minutes in {suffix:5}: {without * 1000:4.0f} ms; with {full.stat().st_size >> 20} MiB of images"
-                f" {loaded * 1000:4.0f} ms and {peak / 2**20:.1f} MiB of heap; rosbags {theirs * 1000:4.0f} ms"
+                f"10 minutes in {suffix:5}: {without * 1000:4.0f} ms;"
+                f" with {full.stat().st_size >> 20} MiB of images {loaded * 1000:4.0f} ms"
+                f" and {peak / 2**20:.1f} MiB of heap; rosbags {theirs * 1000:4.0f} ms"
             )
+
+
+def captures() -> None:
+    """Against tshark printing the RTPS fields that the records are made of, and against its part of our time."""
+    with TemporaryDirectory() as folder:
+        for name in "ros2_cyclone", "ros2_fastdds3_kilted":
+            for clouds, times in (False, 150), (True, 50):
+                traffic = repeated(SHARED / f"captures/{name}.pcap", clouds, times)
+                compare_capture(
+                    f"{name}, {'clouds' if clouds else 'small'}", packets.write(Path(folder, "x"), traffic)
+                )
+        traffic = packets.read(SHARED / "captures/ros1_tcpros.pcap")
+        later = (packet.later(60 * turn) for turn in range(30) for packet in traffic)
+        compare_capture("ros1_tcpros", packets.write(Path(folder, "x"), later), "tcp", TCP_FIELDS)
+    compare_capture("ros2_cyclone, as it is", SHARED / "captures/ros2_cyclone.pcap")
+
+
+def compare_capture(name: str, path: Path, only: str = "rtps", fields: tuple[str, ...] = FIELDS) -> None:
+    def run(*command: object) -> None:
+        subprocess.run(
+            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True
+        )
+
+    peer = [tshark.program(), "-n", "-r", path, "-Y", only, "-T", "fields"]
+    peer += [word for field in fields for word in ("-e", field)]
+    ours, theirs, bare = race(lambda: read_ours(path), lambda: run(*peer), lambda: run(*tshark.command(path)))
+    print(
+        f"{name:30} {path.stat().st_size >> 20:4} MiB {ours:5.2f} s   of tshark's time:"
+        f" {ours / theirs:.2f} with the same fields, {ours / bare:.2f} with addresses only"
+    )
 
 
 if __name__ == "__main__":
     if not SHARED.is_dir():
         sys.exit("skipped: ../shared is absent")
-    for part in sys.argv[1:] or ("bags", "images"):
-        {"bags": bags, "images": images}[part]()
+    for part in sys.argv[1:] or ("bags", "images", "captures"):
+        {"bags": bags, "images": images, "captures": captures}[part]()

@@ -12,7 +12,7 @@ from pathlib import Path
 from corrobot.collectors.bags import Bag
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES
-from corrobot.collectors.pcap import Capture
+from corrobot.collectors.pcap import Capture, tshark
 from corrobot.collectors.records import SECOND, Telemetry, Topic
 from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files
 from corrobot.collectors.traffic import BlindSpot, Traffic
@@ -133,7 +133,10 @@ def _open_folder(folder: Path, seen: set[Path], notes: list[str]) -> list[Run]:
     if runs and (folder / "metadata.yaml").is_file():
         runs = [_merge(*runs)]
         notes += (f"{folder}: its part {name} is missing" for name in missing_parts(folder / "metadata.yaml"))
-    return _join(runs + [run for path in entries if path.is_dir() for run in _open_folder(path, seen, notes)])
+    runs += [run for path in entries if path.is_dir() for run in _open_folder(path, seen, notes)]
+    if tshark.MISSING in others.values() and not any(run.has_traffic for run in runs):
+        raise InputError(f"{folder}: {tshark.MISSING}")
+    return _join(runs)
 
 
 def _unseen(paths: Sequence[Path], seen: set[Path]) -> list[Path]:
@@ -169,11 +172,18 @@ def _runs_of(sources: list[Source], notes: list[str]) -> list[Run]:
 
 
 def _without_doubled_traffic(run: Run) -> Run:
-    logs = [source for source in run.sources if isinstance(source, ZeekLogs)]
-    captures = [source for source in run.sources if isinstance(source, Capture)]
-    doubled = [capture for capture in captures if any(_overlap(capture, log) for log in logs)]
-    notes = [f"{capture.path}: left out, because Zeek's logs cover the same time" for capture in doubled]
-    return Run([source for source in run.sources if source not in doubled], run._notes + notes)
+    kept: list[Source] = [source for source in run.sources if not isinstance(source, Capture)]
+    notes = []
+    for capture in (source for source in run.sources if isinstance(source, Capture)):
+        beside = [source for source in kept if not isinstance(source, Bag) and _overlap(capture, source)]
+        if any(isinstance(source, ZeekLogs) for source in beside):
+            notes.append(f"{capture.path}: left out, because Zeek's logs cover the same time")
+        elif any(abs(source.start - capture.start) < 1000 and source.end == capture.end for source in beside):
+            notes.append(f"{capture.path}: left out, because it is a copy of another capture")
+        else:
+            notes += [f"{capture.path}: what {other.path} also saw counts twice" for other in beside]
+            kept.append(capture)
+    return Run(kept, run._notes + notes)
 
 
 def open_runs(paths: Sequence[Path]) -> list[Run]:

@@ -49,7 +49,7 @@ class Control:
         self._newcomers: Table[str, _Newcomers] = Table()
         self._surveys: Table[tuple[str, str], tuple[int, set[tuple[str, str, int]]]] = Table()
         self._registrations: Table[tuple[str, int, str], GraphChange] = Table()  # by master and node
-        self._replacements: Table[tuple[str, str], GraphChange] = Table()  # by master and former host
+        self._replacements: Table[tuple[str, str], GraphChange] = Table()  # by master and node
         self._publishing: Table[tuple[str, str], int] = Table()  # by host and node
         self._masters: Table[str, None] = Table()
 
@@ -100,7 +100,7 @@ class Control:
         if master not in self._masters:
             self.call(call)
             return
-        cause = self._replacements.get((master, host))
+        cause = self._replacements.get((master, call.topic))
         if cause is None or abs(call.time - cause.time) > _RUNNING:
             self._takeover(call.flow, call.topic, host)
         elif cause.flow.source != host:
@@ -140,7 +140,8 @@ class Control:
         holder = known.flow.source if known else master  # no tap sees a node on the master's host register
         self._masters.put(master, None)
         self._registrations.put(node, change)
-        self._replacements.put((master, holder), change)
+        self._replacements.put((master, change.node), change)
+        self._replacements.put((master, ""), change)  # an older master does not say which node it ends
         published = self._publishing.get((holder, change.node))
         if holder != change.flow.source and published and change.time - published < _RUNNING:
             self._takeover(change.flow, change.node, holder)

@@ -42,21 +42,20 @@ class Route(Struct, frozen=True):
 Packet = tuple[int, Route, bytes]  # its time, and its bytes from the UDP or TCP header on
 
 
-def _addresses(fields: bytes) -> list[str]:
-    words = fields.decode().rstrip("\r\n").split("\t")
-    return words[5:7] if words[5] else words[3:5]
-
-
 @lru_cache(4096)
-def _marker(fields: bytes) -> bytes:
-    """The two addresses as the IP header holds them, by which it is found in the frame."""
-    return b"".join(ip_address(text).packed for text in _addresses(fields) if text)
+def _markers(fields: bytes) -> tuple[bytes, bytes]:
+    """The two addresses as an IPv4 and as an IPv6 header hold them, by which it is found in the frame."""
+    addresses = [
+        ip_address(text).packed if text else b"" for text in fields.decode().rstrip("\r\n").split("\t")[3:]
+    ]
+    return addresses[0] + addresses[1], addresses[2] + addresses[3]
 
 
 @lru_cache(16384)
-def _route(fields: bytes, ports: bytes, protocol: int, hops: int) -> Route:
+def _route(fields: bytes, marker: bytes, ports: bytes, protocol: int, hops: int) -> Route:
     source_mac, destination_mac, cooked_mac = fields.decode().split("\t")[:3]
-    source, destination = _addresses(fields)
+    sender, receiver = marker[: len(marker) // 2], marker[len(marker) // 2 :]
+    source, destination = str(ip_address(sender)), str(ip_address(receiver))
     flow = Flow(
         source=source,
         destination=destination,
@@ -66,8 +65,7 @@ def _route(fields: bytes, ports: bytes, protocol: int, hops: int) -> Route:
         destination_mac=destination_mac,
         transport="tcp" if protocol == _TCP else "udp",
     )
-    marker = _marker(fields)
-    back = marker[len(marker) // 2 :] + marker[: len(marker) // 2] + ports[2:] + ports[:2]
+    back = receiver + sender + ports[2:] + ports[:2]
     path = f"{source} {flow.source_mac} {destination}"
     return Route(flow, hops not in _INITIAL_HOP_LIMITS, path, protocol == _TCP, marker + ports, back)
 
@@ -99,15 +97,18 @@ def packets(path: Path, notes: list[str]) -> Iterator[Packet]:
         for line in tshark.frames(path, notes):
             try:
                 stamp, offset, length, fields = line.split(b"\t", 3)
-                if not (marker := _marker(fields)):
+                four, six = _markers(fields)
+                if not (four or six):
                     continue
                 frame = os.pread(descriptor, int(length), int(offset) + skip)
-                if len(marker) == 8:
+                if not six or (four and frame.find(four) > frame.find(six)):  # the inner one of a tunnel
+                    marker = four
                     at = frame.index(marker, 12) - 12
                     first, size, id, place, hops, protocol = _IPV4(frame, at)
                     # With segmentation offloading, the size may be left at 0.
                     start, end = at + (first & 15) * 4, at + size if size else len(frame)
                 else:
+                    marker = six
                     protocol, hops, start, end, id, place = _ipv6(frame, frame.index(marker, 8) - 8)
                 time = tshark.nanoseconds(stamp)
             except (ValueError, IndexError, struct.error):
@@ -134,7 +135,7 @@ def packets(path: Path, notes: list[str]) -> Iterator[Packet]:
                 data = b"".join([pieces.parts[at] for at in sorted(pieces.parts)])
                 del fragmented[fields, id]
             if len(data) >= (8 if protocol == _UDP else 20):
-                yield time, _route(fields, data[:4], protocol, hops), data
+                yield time, _route(fields, marker, data[:4], protocol, hops), data
     if clipped:
         notes.append(
             f"{clipped} packets were captured only in part, and left out; capture with `tcpdump -s 0`"

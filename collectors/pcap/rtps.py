@@ -25,7 +25,8 @@ MAX_REQUESTS = 16  # of one client in one slice
 REMEMBERED = 128  # of a writer's latest messages, to tell repeats from news
 
 # Submessage kinds, from section 9.4.5 of DDSI-RTPS and 7.3.7 of DDS-Security.
-_PAD, _GAP, _INFO_TS, _INFO_SRC, _DATA, _DATA_FRAG, _SEC_BODY, _SEC_PREFIX = 1, 8, 9, 12, 21, 22, 48, 49
+_PAD, _GAP, _INFO_TS, _INFO_SRC, _DATA, _DATA_FRAG = 0x01, 0x08, 0x09, 0x0C, 0x15, 0x16
+_SEC_BODY, _SEC_PREFIXES = b"\x30", (0x31, 0x33)
 _ALTERED_WINDOW = 5 * SECOND  # later, the writer may have restarted under the same GUID
 # One lost IP fragment hides a whole datagram, so a few skipped numbers before a large message were published.
 _UNFRAGMENTED, _CREDITED_GAP = 1472, 3
@@ -67,7 +68,7 @@ class Rtps:
 
     def read(self, route: Route, data: bytes, at: int) -> None:
         """Read the RTPS message that starts at `at`, as far as it is well formed."""
-        size, prefix, stamp, key = len(data), data[at + 8 : at + 20], 0, bytes(4)
+        size, prefix, stamp = len(data), data[at + 8 : at + 20], 0
         at += 20
         try:
             while at + 4 <= size:
@@ -89,13 +90,13 @@ class Rtps:
                     self._skip(prefix + entity, route, first, after + 32 - (bits ^ 0xFFFFFFFF).bit_length())
                 elif kind == _INFO_SRC and end >= at + 24:
                     prefix = data[at + 12 : at + 24]
-                elif kind == _SEC_PREFIX and end >= at + 12:
-                    key = data[at + 8 : at + 12]
-                elif kind == _SEC_BODY:  # its key stands in for the writer, and nothing else shows
-                    meter = self._path(route, prefix + key, b"").meter
+                elif kind in _SEC_PREFIXES and end >= at + 12 and data[end : end + 1] == _SEC_BODY:
+                    # The key stands in for the writer. A body that is only signed follows as plain submessages.
+                    meter = self._path(route, prefix + data[at + 8 : at + 12], b"").meter
                     meter.encrypted = True
                     meter.published += 1
-                    meter.count(self._tap.now, end - at - 4, 0)
+                    meter.count(self._tap.now, int.from_bytes(data[end + 4 : end + 8], "big"), 0)
+                    self._tap.blind(route.flow, "rtps", "encrypted")
                 at = end
         except struct.error:
             return
@@ -127,7 +128,8 @@ class Rtps:
             path = self._path(route, guid, payload)
         writer, meter, now, slot = path.writer, path.meter, self._tap.now, number % REMEMBERED
         latest = path.numbers.get(slot, 0)
-        if latest > number + REMEMBERED and now - meter.last > _ALTERED_WINDOW:  # the writer has restarted
+        # After a silence, a number far below the last means a restart under the same GUID.
+        if number + REMEMBERED <= path.high and number <= latest and now - meter.last >= _ALTERED_WINDOW:
             path.numbers, writer.numbers, path.high, writer.high, latest = {}, {}, 0, 0, 0
         if number > latest:
             path.numbers[slot] = number
@@ -169,7 +171,9 @@ class Rtps:
             names_nodes = payload[4:20] == guid[:12] + PARTICIPANT
             writer = self._writers.get(guid) or _Writer(names_nodes, is_sealed(payload))
             path = _Path(Meter("rtps", guid.hex(), route), writer, self._tap.now)
-            path.meter.encrypted = writer.sealed
+            if writer.sealed:
+                path.meter.encrypted = True
+                self._tap.blind(route.flow, "rtps", "encrypted")
             if len(writer.paths) < MAX_PATHS:
                 writer.paths.append(path)
             if self._paths.overflowed:

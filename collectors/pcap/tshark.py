@@ -2,13 +2,18 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from corrobot.collectors.errors import InputError
 
+MISSING = (
+    "reading a capture needs tshark: install it with `sudo apt install tshark`, "
+    "`sudo dnf install wireshark-cli` or `brew install wireshark`, or give Zeek's logs instead"
+)
 CUT_SHORT = "it was cut short, or is damaged; the packets before that point are used"
 
 # The last value of each is that of the innermost packet of a tunnel.
@@ -29,10 +34,7 @@ def program(name: str = "tshark") -> Path:
     try:
         return Path(get_process_path()).with_name(name)
     except TSharkNotFoundException:
-        raise InputError(
-            "reading a capture needs tshark: install it with `sudo apt install tshark`, "
-            "`sudo dnf install wireshark-cli` or `brew install wireshark`, or give Zeek's logs instead"
-        ) from None
+        raise InputError(MISSING) from None
 
 
 def span(path: Path) -> tuple[int, int, bool]:
@@ -45,6 +47,10 @@ def span(path: Path) -> tuple[int, int, bool]:
     if not done.stdout:
         raise InputError("it is a capture, but damaged; `pcapfix` may mend it")
     start, end = (0 if text == b"n/a" else nanoseconds(text) for text in done.stdout.split()[-2:])
+    if end and not start:  # a power loss can leave zeros, which read as empty packets of 1970
+        with closing(frames(path, [])) as lines:
+            first = nanoseconds(next(lines, b"").partition(b"\t")[0] or b"0")
+        return first, end, not first
     return start, end, not done.returncode
 
 
@@ -63,7 +69,7 @@ def command(path: Path) -> list[str]:
     ]
 
 
-def frames(path: Path, notes: list[str]) -> Iterator[bytes]:
+def frames(path: Path, notes: list[str]) -> Generator[bytes, None, None]:
     """A line of `FIELDS` for each frame."""
     with TemporaryDirectory(prefix="corrobot-") as empty, TemporaryFile() as complaints:
         # A user's own preferences must not change the result.
