@@ -2,7 +2,7 @@
 # `stored` is a list of numbers that is kept for drawing and cannot be searched.
 
 "@timestamp": [date, "The clock when the event was made: receive time, never back-dated"]
-message: [match_only_text, "A short title. For incidents it is fixed for each pattern"]
+message: [match_only_text, "A short title, fixed for each pattern, state or action"]
 tags: [keyword, "`corrobot-test` on a test alert"]
 ecs.version: [keyword, "`8.17.0`; the events are valid ECS 9 too"]
 data_stream.type: [keyword, "`logs`"]
@@ -109,6 +109,7 @@ corrobot.score.network: [double, "Likewise"]
 corrobot.health.state: [keyword, "`healthy`, `degraded`, `blind`, `parked` or `drifted`"]
 corrobot.health.present: [keyword, "The modalities that arrive"]
 corrobot.health.missing: [keyword, "Those that the model knows and no longer gets"]
+corrobot.health.outage: [keyword, "One id for all the robots that lost an uplink together"]
 corrobot.link.topic: [keyword, "The topic that goes from `source` to `destination`"]
 corrobot.link.type: [keyword, "Its message type"]
 corrobot.link.node: [keyword, "The program that sends it"]

@@ -79,5 +79,6 @@ panels:
     columns:
       - {label: Host, each: observer.hostname, size: 20, width: 200}
       - {label: Event, each: event.action, size: 20, width: 200}
-      - {label: Latest, latest: "@timestamp"}
-      - {label: Times, count: all}
+      - {label: Latest, latest: "@timestamp", width: 210}
+      - {label: Times, count: all, width: 90}
+      - {label: What it said, latest: event.reason}

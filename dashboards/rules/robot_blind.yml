@@ -5,10 +5,11 @@ description: >-
 type: new_terms
 index: [logs-corrobot.incident-*, logs-corrobot.health-*]
 # Health is of type `info` when the state has not changed for a minute, which leaves out short gaps.
+# An outage has one alert of its own, for all of its robots.
 query: >-
   (event.kind: alert and event.severity >= 47 and
   corrobot.pattern: (blinded_sensor or blocked_stream or silent_while_moving))
-  or (corrobot.health.state: blind and event.type: info)
+  or (corrobot.health.state: blind and event.type: info and not corrobot.health.outage: *)
 attack: [T0815, T1691.002]
 false_positives:
   - A gap in Wi-Fi coverage, such as a lift.

@@ -58,11 +58,17 @@ class Encoder:
     def service(
         self, time: int, action: str, message: str, severity: Severity | None = None, **figures: float
     ) -> Event:
-        """What the service says of itself. A rule fires when `heartbeat`, due each minute, stays away."""
+        """What the service says of itself. A rule fires when `heartbeat`, due at least each minute, stays away."""
         host = socket.gethostname()
         document = {
-            "message": text(message, SENTENCE_LENGTH),
-            "event": {"action": action, "category": ["process"], "type": ["info"], **_severity(severity)},
+            "message": f"Corrobot: {action.replace('_', ' ')}",
+            "event": {
+                "action": action,
+                "reason": text(message, SENTENCE_LENGTH),
+                "category": ["process"],
+                "type": ["info"],
+                **_severity(severity),
+            },
             "observer": {"hostname": host},
             "corrobot": {
                 "group": _digest(host, action, time // _HOUR) if severity else "",
@@ -166,7 +172,12 @@ class Encoder:
             "corrobot": {
                 # With no hour in it, a robot that stays blind for days fires the rule once.
                 "group": _digest(health.robot) if health.state == "blind" else "",
-                "health": {"state": health.state, "present": health.present, "missing": health.missing},
+                "health": {
+                    "state": health.state,
+                    "present": health.present,
+                    "missing": health.missing,
+                    "outage": text(health.outage),
+                },
                 "model": {"id": text(health.model)},
             },
         }

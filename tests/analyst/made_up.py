@@ -119,6 +119,7 @@ def every_kind(encode, time=NOON):
             time=time, robot=ROBOT.name, scores={"lidar": 0.4, "motion": 0.2, "network": 0.7}, moving=False
         ),
         *(health(time, state, True) for state in ("healthy", "degraded", "blind", "parked", "drifted")),
+        replace(health(time + SECOND, "blind"), outage="9d2f"),
         link(time),
         link(time, flow=Flow(source="fe80::1%eth0", destination="ff02::1"), new=False),
     ]

@@ -4,6 +4,7 @@ from collections import Counter
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import Flow
@@ -94,6 +95,7 @@ def test_low_closed_and_suppressed_incidents_and_short_gaps_call_nobody(server):
             for state in ("healthy", "degraded", "parked", "drifted")
         ),
         made_up.health(state="blind", changed=True),
+        replace(made_up.health(state="blind", robot="husky-2"), outage="9d2f"),
         made_up.link(),
     ]
     lesser = encoder.service(made_up.NOON, "shedding", "Shed.", Severity.LOW)
