@@ -58,7 +58,7 @@ class Encoder:
     def service(
         self, time: int, action: str, message: str, severity: Severity | None = None, **figures: float
     ) -> Event:
-        """What the service says of itself. A rule fires when `heartbeat`, due at least each minute, stays away."""
+        """What the service says of itself. A rule fires when no `heartbeat` comes for five minutes."""
         host = socket.gethostname()
         document = {
             "message": f"Corrobot: {action.replace('_', ' ')}",
