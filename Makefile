@@ -14,6 +14,8 @@ test: lint types lab .tools/opensearch/installed chromium tshark
 lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	@for f in $$(find zeek_scripts -name '*.zeek'); do $(BIN)/zeek-format $$f | cmp -s - $$f \
+		|| { echo "$$f: run $(BIN)/zeek-format -i -r zeek_scripts"; exit 1; }; done
 
 types: .venv/developing tree
 	MYPYPATH=$(TREE) $(BIN)/mypy -p corrobot

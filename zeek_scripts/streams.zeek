@@ -139,6 +139,9 @@ export {
 	global log_policy_stream: Log::PolicyHook;
 }
 
+# In a cluster, the worker that saw a stream's announcement may be this far behind.
+const announcement_wait = 100msec;
+
 # The streams with an open slice. Emptied at the end of each slice.
 global open_meters: table[count] of Meter &ordered;
 global slots = 0;
@@ -150,11 +153,19 @@ event zeek_init() &priority=5
 	    $path="ros_stream", $policy=log_policy_stream));
 	}
 
-event measured(rec: StreamInfo)
+event write_slice(rec: StreamInfo)
 	{
 	hook examine_stream(rec);
 	rec$ruid = unique_id("R");
 	write_row(STREAM_LOG, rec);
+	}
+
+event measured(rec: StreamInfo)
+	{
+	if ( zeek_is_terminating() )
+		event write_slice(rec);
+	else
+		schedule announcement_wait { write_slice(rec) };
 	}
 
 function close_slice(m: Meter)
@@ -196,7 +207,7 @@ function close_slice(m: Meter)
 	if ( Cluster::is_enabled() )
 		Cluster::publish(Cluster::manager_topic, measured, rec);
 	else
-		event measured(rec);
+		event write_slice(rec);
 	}
 
 function close_slices()
