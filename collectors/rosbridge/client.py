@@ -58,9 +58,9 @@ class _Subscription:
     bytes: int = 0
 
 
-async def offered_topics(connection: Connection) -> list[Topic] | None:
+async def offered_topics(connection: Connection, timeout: float = 5.0) -> list[Topic] | None:
     """What rosapi lists, or None where it does not answer."""
-    answer = await connection.ask_rosapi("topics")
+    answer = await connection.ask_rosapi("topics", timeout)
     if answer is None:
         return None
     pairs = zip(answer.get("topics", ()), answer.get("types", ()), strict=False)
@@ -176,6 +176,8 @@ class Client:
         for each in self._subscriptions.values():
             occasional = each.topic.type in _OCCASIONAL
             if now - each.active > each.patience + each.throttle and not (occasional and each.heard):
+                if not (occasional or each.heard) and each.patience == 2 * STALLED_AFTER:
+                    self._on_news(f"nothing comes on {each.topic.name}; subscribing again until it does")
                 # Only a new subscription on ROS 2 takes the quality of service of a late publisher.
                 connection.unsubscribe(each.topic.name)
                 self._subscribe(connection, each)

@@ -106,6 +106,7 @@ class Connection(asyncio.BufferedProtocol):
         self._call_ids = itertools.count()
         self.heard = self._loop.time()
         self.bytes = 0
+        self.answers = 0  # to calls, failures included
         self.local: tuple[str, int] = ("", 0)
         self.cause = ""  # why it ended
 
@@ -136,7 +137,8 @@ class Connection(asyncio.BufferedProtocol):
             return
         self.cause = cause
         self._ended.set()
-        for waiter in (self._opened, *self._calls.values()):
+        waiters: list[asyncio.Future[Any]] = [self._opened, *self._calls.values()]
+        for waiter in waiters:
             if not waiter.done():
                 waiter.set_result(None)
         if self._transport:
@@ -284,6 +286,7 @@ class Connection(asyncio.BufferedProtocol):
             self._on_publish(frame, len(payload))
         elif frame.op == "service_response":
             if (call := self._calls.get(frame.id)) and not call.done():
+                self.answers += 1
                 call.set_result(frames.answer(frame))
         elif frame.op != "status":
             raise Refused(f"its op is {frame.op[:40]!r}")

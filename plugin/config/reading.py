@@ -22,10 +22,13 @@ from corrobot.config.schema import Config, Section
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16
-MAX_VALUES = 200_000  # with aliases expanded
+MAX_VALUES = 100_000  # with aliases expanded
 MAX_SECRET_BYTES = 65_536
 
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+_QUOTED_WORD = re.compile(
+    r" '[\w!-]{2,}'"
+)  # an alias or a tag, which may be a password that starts with * or !
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _fields = cache(structs.fields)
 _SHAPES = {
@@ -38,11 +41,11 @@ _SHAPES = {
 class _Composer(yaml.SafeLoader):
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             problem = f"nested more than {MAX_DEPTH} deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
@@ -60,7 +63,7 @@ def load(path: Path | str, unused: Collection[str] = ()) -> Config:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = ", ".join(filter(None, (error.context, error.problem)))
+        problem = _QUOTED_WORD.sub("", ", ".join(filter(None, (error.context, error.problem))))
         hint = "; indent with spaces, not tabs" if r"'\t'" in problem else ""
         raise InputError(f"{path}, line {line}: not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
@@ -159,7 +162,7 @@ class _Reader:
             return "unused"
         if node.tag.startswith("!"):
             self.refuse(node, key, "a value that starts with ! needs quotes")
-        if node.value.startswith(tuple("\u2018\u201c\u201e")) and node.style is None:
+        if node.value.startswith(tuple("\u2018\u201c\u201e")) and getattr(node, "style", None) is None:
             self.refuse(node, key, "expected plain quotes, got typographic ones")
         text = _REFERENCE.sub(lambda match: self.look_up(match, node, key), node.value)
         try:

@@ -27,6 +27,7 @@ Path = Annotated[str, Meta(min_length=1, description="a path", extra={"path": Tr
 Secret = Annotated[
     str, Meta(pattern=r"\A[^\x00-\x1f]+\Z", description="one line of text", extra={"secret": True})
 ]
+Token = Annotated[str, Meta(pattern=r"\A[ -~]+\Z", description="one line of ASCII", extra={"secret": True})]
 Name = Annotated[str, _text(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}", "a name with no slash or leading dot")]
 RosName = Annotated[str, _text(r"(/\w+)+", "a ROS name that starts with a slash, such as /scan")]
 RosType = Annotated[str, _text(r"\w+/(msg/)?\w+", "a ROS type, such as sensor_msgs/LaserScan")]
@@ -73,7 +74,7 @@ class Robot(Section, frozen=True, kw_only=True):
     name: Name
     rosbridge: SocketUrl | None = None
     tls: Tls | None = None
-    headers: dict[HeaderName, Secret] = {}
+    headers: dict[HeaderName, Token] = {}
     topics: dict[RosName, RosType] = {}
     max_mbit: Annotated[float, Meta(ge=0.1, le=10_000, description="Mbit/s from 0.1 to 10000")] = 20.0
     hosts: tuple[str, ...] = ()
@@ -107,7 +108,7 @@ class Robot(Section, frozen=True, kw_only=True):
 
 class Server(Section, frozen=True, kw_only=True):
     url: HttpUrl | None = None
-    api_key: Secret | None = None
+    api_key: Token | None = None
     user: str | None = None
     password: Secret | None = None
     ca_file: Path | None = None

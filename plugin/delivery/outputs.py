@@ -68,6 +68,7 @@ class Outputs:
     def send(self, events: Sequence[Event]) -> None:
         """Returns once the events are on the disk. With none, it retries what the disk had no room for."""
         failures = []
+        writing = events or self._unspooled.count() or self._unwritten.count()
         if self.spool and self._sender:
             failures.append(self._write(self._to_spool, self._unspooled, events))
             self._sender.wake()
@@ -78,7 +79,7 @@ class Outputs:
             sys.stdout.buffer.flush()
         elif any(failures):
             self.troubles.begin("disk_full", f"{'; '.join(filter(None, failures))}. Events wait in memory")
-        elif events:
+        elif writing:
             self.troubles.end("disk_full", "events are written to the disk again")
 
     def _to_spool(self, events: Sequence[Event]) -> None:

@@ -81,7 +81,9 @@ class Sender:
             return [Outcome(0 if error.status == 400 else error.status, str(error))] * len(events)
         except Exception as error:
             # Whatever answers at that URL, the thread must live: nothing else would send.
-            return [Outcome(0, f"{self._client.name} gave an unusable answer: {error!r}")] * len(events)
+            return [
+                Outcome(0, f"{self._client.name} gave an unusable answer ({type(error).__name__})")
+            ] * len(events)
         self._batch = min(MAX_BATCH, self._batch + self._batch // 4 + 1)
         return outcomes
 

@@ -33,19 +33,26 @@ class Guard:
         self.health: Health | None = None
         self.shed = self.faults = 0
         self.latest = 0  # the time of the last record of any kind
-        self.heard = 0  # and of the last telemetry
+        self.heard = 0  # of the last telemetry; before any, of the last traffic, or of the start
+        self._has_telemetry = False
         self._gap = (0, 0)
         self._transforms: dict[str, Transform] = {}
 
     def take(self, record: Record) -> None:
         self.queue.append(record)
         self.latest = record.time
-        if not isinstance(record, Sighted | Tick):
-            if record.time - self.heard > GAP:
-                self._gap = self.heard, record.time
-            self.heard = record.time
+        if isinstance(record, Tick):
+            self.heard = self.heard or record.time
+            return
+        if not isinstance(record, Sighted):
+            self._has_telemetry = True
             if isinstance(record, Transform) and len(self._transforms) < MOST_TRANSFORMS:
                 self._transforms[record.child] = record
+        elif self._has_telemetry:
+            return
+        if record.time - self.heard > GAP:
+            self._gap = self.heard, record.time
+        self.heard = record.time
 
     def silent_since(self, moment: int) -> int:
         """When the silence began that the robot was in at that moment, or 0."""

@@ -39,6 +39,7 @@ class Sources:
     def __init__(self, clock: Clock, sink: Sink) -> None:
         self.clients: dict[str, Client] = {}
         self.zeek_up: dict[str, bool] = {}  # by source: socket, logs
+        self.zeek_details: dict[str, str] = {}
         self.zeek_records = 0
         self.zeek_heard = clock.now()
         self._clock, self._sink = clock, sink
@@ -78,7 +79,7 @@ class Sources:
         for name, client in self.clients.items():
             client.address = plan.addresses[name]  # with renewed certificates
         for host in plan.fleet.unresolved:
-            log.warning("the host name %s is not known; looking it up every %g s", host, RESOLVE_EVERY)
+            log.info("the host name %s is not known; looking it up every %g s", host, RESOLVE_EVERY)
 
     def topics(self, robot: str) -> Iterable[Topic]:
         return self.clients[robot].topics.values() if robot in self.clients else ()
@@ -111,7 +112,7 @@ class Sources:
         await follow(zeek.url, Path(zeek.logs) if zeek.logs else None, self._on_traffic, self._on_zeek_state)
 
     def _on_zeek_state(self, source: str, up: bool, detail: str) -> None:
-        self.zeek_up[source] = up
+        self.zeek_up[source], self.zeek_details[source] = up, detail
         log.info("Zeek's %s: %s (%s)", source, "up" if up else "down", detail)
 
     def _on_traffic(self, record: Traffic) -> None:

@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from corrobot.collectors.records import SECOND
+from corrobot.config import UNASSIGNED
 from corrobot.detector.findings import Finding, Health, Incident, Pattern
 
 TOGETHER = 3 * SECOND
@@ -27,49 +28,50 @@ class Uplinks:
         on_restored: Callable[[list[str]], None],
     ) -> None:
         self._robots, self._on_lost, self._on_restored = robots, on_lost, on_restored
-        self._outages: dict[int, list[str]] = {}  # by when they began
-        self._told: dict[str, int] = {}  # for each robot, the start of its last silence that was reported
-        self._suppressed: dict[str, str] = {}  # each robot's open incident that was
+        self._members: dict[tuple[str, int], int] = {}  # the outage of each robot and start of a silence
+        self._suppressed: dict[str, str] = {}  # each robot's open incident, if an outage explains it
 
     def review(self, finding: Finding) -> Finding:
         """The finding, marked if a lost uplink explains it."""
-        if isinstance(finding, Health) and finding.state == "blind" and self._cut_off(finding):
-            return replace(finding, reason=f"Nothing arrives from the robot: {REASON}.")
+        if isinstance(finding, Health) and finding.state == "blind" and (outage := self._outage(finding)):
+            return replace(finding, reason=f"Nothing arrives from the robot: {REASON}.", outage=str(outage))
         if not isinstance(finding, Incident) or finding.pattern is not Pattern.SILENT_WHILE_MOVING:
             return finding
+        was_suppressed = self._suppressed.pop(finding.robot, "") == finding.id
         if finding.phase == "closed":
-            explained = self._suppressed.pop(finding.robot, "") == finding.id
-        elif explained := not finding.suppressed and self._cut_off(finding):
-            self._suppressed[finding.robot] = finding.id
-        else:
-            self._suppressed.pop(finding.robot, None)
-        return replace(finding, suppressed=REASON) if explained else finding
+            return replace(finding, suppressed=REASON) if was_suppressed else finding
+        if finding.suppressed or not self._outage(finding):
+            return finding
+        self._suppressed[finding.robot] = finding.id
+        return replace(finding, suppressed=REASON)
 
-    def _cut_off(self, finding: Health | Incident) -> bool:
+    def _outage(self, finding: Health | Incident) -> int:
+        """When the outage began that the robot is part of, or 0. One that is new is reported."""
         began = self._robots[finding.robot].silent_since(finding.time)
-        if not began:
-            return False
-        if self._told.get(finding.robot) == began:
-            return True
+        if not began or (finding.robot, began) in self._members:
+            return self._members.get((finding.robot, began), 0)
         since = {
-            name: robot.silent_since(finding.time) for name, robot in self._robots.items() if robot.heard
+            name: robot.silent_since(finding.time)
+            for name, robot in self._robots.items()
+            if name != UNASSIGNED
         }
-        together = sorted(name for name, start in since.items() if abs(start - began) <= TOGETHER)
+        together = sorted((name, start) for name, start in since.items() if abs(start - began) <= TOGETHER)
         if len(together) < max(2, min(FEWEST, len(since))):
-            return False
-        known = any(self._told.get(name) == since[name] for name in together)
-        self._told.update({name: since[name] for name in together})
-        if not known:
-            self._outages[max(since[name] for name in together)] = together
-            self._on_lost(together)
-        return True
+            return 0
+        outage = max(self._members.get(member, 0) for member in together)
+        if not outage:
+            outage = max(start for _, start in together)
+            self._on_lost([name for name, _ in together])
+        self._members |= dict.fromkeys(together, outage)
+        return outage
 
     def look_for_returns(self) -> None:
         """An outage is over when most of its robots are back. The rest stay blind, each by itself."""
-        for began, names in list(self._outages.items()):
-            present = [name for name in names if name in self._robots]
-            back = [name for name in present if self._robots[name].heard > began]
+        for outage in set(self._members.values()):
+            members = [member for member, its in self._members.items() if its == outage]
+            present = [(name, start) for name, start in members if name in self._robots]
+            back = sorted({name for name, start in present if self._robots[name].heard > start})
             if 2 * len(back) > len(present) or not present:
-                del self._outages[began]
-                self._told = {name: start for name, start in self._told.items() if name not in names}
+                for member in members:
+                    del self._members[member]
                 self._on_restored(back)

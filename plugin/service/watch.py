@@ -59,7 +59,7 @@ class Watch:
             Recording(record_into, lambda name: self.sources.topics(name)) if record_into else None
         )
         self.guards = Guards(
-            clock, self._on_finding, self._on_fault, self._recording and self._recording.write
+            clock, self._on_finding, self._on_fault, self._recording.write if self._recording else None
         )
         self.sources: Sources = Sources(clock, self.guards.take)
         self.dispatch = Dispatch(Encoder(plan.config))
@@ -163,6 +163,7 @@ class Watch:
             guard.latest = guard.heard = 0
             self.guards.restart(guard)
         self.sources.zeek_heard += step
+        self._uplinks = Uplinks(self.guards.by_name, self._on_uplink_lost, self._on_uplink_restored)
         self._tell(
             "clock_stepped", f"the system's clock moved by {step / SECOND:+.0f} s; detectors start afresh"
         )

@@ -1,0 +1,1 @@
+"""Tries each connection in a config. Nothing is ever published to a robot."""
