@@ -1,6 +1,7 @@
 """Saves live records, a folder for each robot, in the forms that `train` and `detect` read."""
 
 import asyncio
+import json
 import signal
 import time
 from collections import Counter
@@ -20,6 +21,7 @@ from corrobot.service.log import log
 from corrobot.service.plan import Plan
 from corrobot.service.sources import Sources
 
+FORMAT = 1
 REPORT_EVERY = 60.0  # seconds
 
 
@@ -59,15 +61,21 @@ class Recording:
     def _fail(self, error: OSError) -> None:
         self.failure = self.failure or f"the recording in {self._folder} is cut short: {error.strerror}"
 
+    def _home(self, robot: str) -> Path:
+        """The robot's folder. Its label keeps it apart from the others, which overlap it in time."""
+        home = self._folder / robot
+        home.mkdir(exist_ok=True)
+        (home / "corrobot.json").write_text(json.dumps({"format": FORMAT, "robot": robot}) + "\n")
+        return home
+
     def _log(self, robot: str) -> LogWriter:
         if robot not in self._logs:
-            self._logs[robot] = self._files.enter_context(LogWriter(self._folder / robot / "zeek"))
+            self._logs[robot] = self._files.enter_context(LogWriter(self._home(robot) / "zeek"))
         return self._logs[robot]
 
     def _bag(self, robot: str) -> BagWriter:
         if robot not in self._bags:
-            (self._folder / robot).mkdir(exist_ok=True)
-            self._bags[robot] = self._files.enter_context(BagWriter(self._folder / robot / "telemetry.mcap"))
+            self._bags[robot] = self._files.enter_context(BagWriter(self._home(robot) / "telemetry.mcap"))
         return self._bags[robot]
 
     def __enter__(self) -> Self:
