@@ -5,6 +5,7 @@ python -m benchmarks.inputs [bags] [images] [captures]
 
 import os
 import resource
+import subprocess
 import sys
 import time
 import tracemalloc
@@ -141,7 +142,7 @@ def images() -> None:
 
 
 def captures() -> None:
-    """Against tshark printing the RTPS fields that the records are made of, and against its part of our time."""
+    """Against tshark printing the fields that the records are made of, and printing addresses only."""
     with TemporaryDirectory() as folder:
         for name in "ros2_cyclone", "ros2_fastdds3_kilted":
             for clouds, times in (False, 150), (True, 50):

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, combinations
+from itertools import chain, combinations, product
 from operator import attrgetter
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from corrobot.collectors.traffic import BlindSpot, Traffic
 SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split recording
 SIMULATED_BEFORE = 946_684_800 * SECOND  # the year 2000
 
+_SENSORS = TYPES - {TF}
 _INPUT = re.compile(r"\.(bag|mcap|db3|pcap|pcapng)(\.\w+)?$")  # names that promise an input
 # name_3.mcap, name_3.db3.zstd, name_2026-01-02-10-00-00_3.bag.active
 _PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:\.[a-z]\w*)+")
@@ -89,21 +90,24 @@ def _overlap(first: Source | Run, second: Source | Run) -> bool:
     return first.start <= second.end and second.start <= first.end
 
 
-def _sensors(source: Source) -> set[str]:
-    return {topic.name for topic in source.topics if topic.messages and topic.type in TYPES - {TF}}
+def _share_a_sensor(first: Source, second: Source) -> bool:
+    sensors = {topic.name for topic in first.topics if topic.messages and topic.type in _SENSORS}
+    return any(topic.messages and topic.name in sensors for topic in second.topics)
 
 
 def _related(first: Run, second: Run) -> bool:
-    pairs = ((a, b) for a in first.sources for b in second.sources)
+    pairs = product(first.sources, second.sources)
     return _overlap(first, second) or any(_continues(a, b) or _continues(b, a) for a, b in pairs)
 
 
 def _rivals(first: Run, second: Run) -> bool:
     """Whether both recorded one topic at one time, or each with its own traffic: two robots or trials."""
-    pairs = [(a, b) for a in first.sources for b in second.sources if _sensors(a) & _sensors(b)]
+    pairs = list(product(first.sources, second.sources))
+    if not (first.has_traffic and second.has_traffic):
+        pairs = [(a, b) for a, b in pairs if _overlap(a, b)]
     if any(_continues(a, b) or _continues(b, a) for a, b in pairs):
         return False
-    return any((first.has_traffic and second.has_traffic) or _overlap(a, b) for a, b in pairs)
+    return any(_share_a_sensor(a, b) for a, b in pairs)
 
 
 def _merge(*runs: Run) -> Run:

@@ -18,6 +18,7 @@ from corrobot.collectors.bags.storage import (
     Index,
     Message,
     in_time_order,
+    seek,
     skipped,
     unpack,
     window,
@@ -65,11 +66,11 @@ def _messages(data: Bytes, at: int, end: int, wanted: Collection[int]) -> list[M
 
 def _stretch(file: BinaryIO, offset: int) -> tuple[int, int]:
     """The opcode at `offset`, and the end of that chunk or of the loose records that begin there."""
-    file.seek(offset)
+    seek(file, offset)
     first, length = _RECORD.unpack(file.read(_RECORD.size))
     end = offset + _RECORD.size + length
     while first != _CHUNK and end - offset < _LOOSE_BYTES:
-        file.seek(end)
+        seek(file, end)
         head = file.read(_RECORD.size)
         if len(head) < _RECORD.size or head[0] in (0, _CHUNK, _DATA_END, _FOOTER):
             break
@@ -132,7 +133,7 @@ def _scan(file: BinaryIO, size: int) -> Index:
     while offset + _RECORD.size <= size:
         try:
             opcode, end = _stretch(file, offset)
-        except (OSError, *DAMAGE):  # a length that leads beyond any file
+        except DAMAGE:
             break
         if opcode in (_DATA_END, _FOOTER):
             return index

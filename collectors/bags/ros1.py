@@ -18,6 +18,7 @@ from corrobot.collectors.bags.storage import (
     Index,
     Message,
     in_time_order,
+    seek,
     skipped,
     unpack,
     window,
@@ -54,7 +55,7 @@ def _time(data: Bytes, at: int = 0) -> int:
 
 def _head(file: BinaryIO, offset: int) -> tuple[Fields, int, int]:
     """The header of the record at `offset`, and where its data starts and ends."""
-    file.seek(offset)
+    seek(file, offset)
     (length,) = _LENGTH(file.read(4))
     if not 0 < length <= _MAX_HEADER:
         raise Damaged("a record has no header")

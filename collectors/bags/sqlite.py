@@ -48,7 +48,7 @@ def _salvage(path: Path) -> Iterator[sqlite3.Connection]:
 
 def _index(database: sqlite3.Connection) -> Index:
     topics = database.execute("SELECT id, name, type, serialization_format FROM topics")
-    index = Index({id: Channel(*map(str, described)) for id, *described in topics if isinstance(id, int)})
+    index = Index({id: Channel(str(name), str(type), str(form)) for id, name, type, form in topics})
     counts = database.execute(
         f"SELECT topic_id, count(*), min(timestamp), max(timestamp) FROM messages WHERE {_WHOLE} GROUP BY 1"
     )

@@ -71,6 +71,12 @@ class Index(Struct):
             self.add(Chunk(offset, min(times), max(times), {channel for _, channel, _ in known}))
 
 
+def seek(file: BinaryIO, offset: int) -> None:
+    if offset >= 1 << 43:  # file systems refuse what lies too far beyond any file
+        raise Damaged("an offset leads out of the file")
+    file.seek(offset)
+
+
 def window(file: BinaryIO, offset: int, size: int) -> tuple[Bytes, int, int]:
     """Part of a file as (buffer, start, end). It is mapped, so what is skipped in it is never read."""
     if size <= 0:

@@ -71,7 +71,7 @@ def is_sealed(payload: bytes) -> bool:
 
 
 def parameters(data: bytes, at: int, little: bool) -> Iterator[tuple[int, int, int]]:
-    """Each id with where its value starts and ends, the sentinel last. Raises struct.error if it is absent."""
+    """Each id with where its value starts and ends, the sentinel last; without one, struct.error."""
     for _ in range(MAX_PARAMETERS):
         id, size = _PARAMETER[little](data, at)
         if id == _SENTINEL:

@@ -52,7 +52,8 @@ class Capture:
             return
         from corrobot.collectors.pcap.protocols import Protocols
 
-        protocols, kept = Protocols(), []
+        protocols = Protocols()
+        kept: list[Traffic] = []
         for record in protocols.read(packet for part in self.parts for packet in self._packets(part)):
             if len(kept) <= MAX_KEPT:
                 kept.append(record)

@@ -151,7 +151,7 @@ class Participants:
             self._report_soon(p, replace(a, flow=p.flow, topic="", type=""))
 
     def _hear(self, p: _Participant, flow: Flow, time: int, writer: bytes) -> None:
-        """A robot that has roamed also says goodbye from a new place. In a forgery, the owner is still there."""
+        """A robot that has roamed also says goodbye from a new place. In a forgery, the owner stays."""
         if len(p.places) < MAX_PER_PARTICIPANT:
             p.places.add((flow.source, flow.source_mac))
         for guid, a in list(p.doubts.items()):

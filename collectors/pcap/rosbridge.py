@@ -59,7 +59,7 @@ class Rosbridge(Reader):
             if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
                 self._buffer += frame.data
                 if frame.fin:
-                    self._read_operation(*_operation(self._buffer), len(self._buffer))
+                    self._read_operation(self._buffer)
                     self._buffer.clear()
         if "reserved bits" in str(self._socket.parser_exc) and route.flow.destination_port == PORT:
             self._tap.blind(route.flow, "rosbridge", "compressed")
@@ -72,7 +72,8 @@ class Rosbridge(Reader):
         for role, name in list(self._held):
             self._set_role(role, name, "", present=False)
 
-    def _read_operation(self, op: str, name: str, type: str, size: int) -> None:
+    def _read_operation(self, message: bytearray) -> None:
+        op, name, type = _operation(message)
         role = _ROLES.get(op.removeprefix("un"))
         if not name or not (role or op in ("publish", "call_service")):
             self._foreign += 1
@@ -85,7 +86,7 @@ class Rosbridge(Reader):
         elif op == "call_service":
             self._control.service_call(name, **self._tap.seen(self._route.flow, "rosbridge"))
         else:
-            self._count(name, size)
+            self._count(name, len(message))
 
     def _count(self, topic: str, size: int) -> None:
         flow = self._route.flow

@@ -91,7 +91,7 @@ class Rtps:
                 elif kind == _INFO_SRC and end >= at + 24:
                     prefix = data[at + 12 : at + 24]
                 elif kind in _SEC_PREFIXES and end >= at + 12 and data[end : end + 1] == _SEC_BODY:
-                    # The key stands in for the writer. A body that is only signed follows as plain submessages.
+                    # The key stands in for the writer. A body that is only signed follows in the clear.
                     meter = self._path(route, prefix + data[at + 8 : at + 12], b"").meter
                     meter.encrypted = True
                     meter.published += 1

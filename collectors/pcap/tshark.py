@@ -29,8 +29,11 @@ _SESSION = 100_000  # packets after which tshark drops its state
 
 @cache
 def program(name: str = "tshark") -> Path:
+    from pyshark import config
     from pyshark.tshark.tshark import TSharkNotFoundException, get_process_path
 
+    # Or it would run whatever program a config.ini in the working directory names.
+    config.fp_config_path = config.pyshark_config_path
     try:
         return Path(get_process_path()).with_name(name)
     except TSharkNotFoundException:
@@ -45,7 +48,8 @@ def span(path: Path) -> tuple[int, int, bool]:
         env=os.environ | {"LC_ALL": "C"},
     )
     if not done.stdout:
-        raise InputError("it is a capture, but damaged; `pcapfix` may mend it")
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        raise InputError(f"it is a capture, but damaged or unreadable ({said})")
     start, end = (0 if text == b"n/a" else nanoseconds(text) for text in done.stdout.split()[-2:])
     if end and not start:  # a power loss can leave zeros, which read as empty packets of 1970
         with closing(frames(path, [])) as lines:

@@ -108,7 +108,7 @@ class XmlRpc(Reader):
                 self._report(flow, method, *[*values, "", "", ""][:4])
 
     def _report(self, flow: Flow, method: str, node: str, name: str, third: str, fourth: str) -> None:
-        seen = self._tap.seen(flow, "xmlrpc") | {"node": node, "topic": name}
+        seen: dict[str, Any] = self._tap.seen(flow, "xmlrpc") | {"node": node, "topic": name}
         if method == "shutdown":
             replaced = node == "/master" and "new node registered with same name" in name
             ended = re.match(r"\[([^]]*)]", name)

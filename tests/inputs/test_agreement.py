@@ -64,7 +64,7 @@ def test_real_captures_agree_with_zeek(shared, zeek_logs, name):
     assert_agree(one_run(path), zeek_logs(path))
 
 
-# Zeek times a message whose end was lost by the acknowledgement, and looks for second legs only after the first.
+# Zeek times a message whose end was lost by its acknowledgement, and misses the start of a second leg.
 ROUGH = ("ros1 lossy", "ros1 in the middle")
 
 

@@ -199,3 +199,11 @@ def test_a_tap_that_drops_one_packet_in_a_hundred_still_counts(shared, tmp_path,
         if isinstance(record, StreamSlice):
             found[topics[record.writer]] += record.published
     assert [found[t] for t in ("/scan", "/points", "/odom")] == pytest.approx([200, 20, 400], rel=0.05)
+
+
+def test_a_config_ini_in_the_working_directory_is_ignored(capture):
+    capture.with_name("config.ini").write_text("[tshark]\ntshark_path = /bin/false\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "corrobot", "inspect", capture], cwd=capture.parent, capture_output=True
+    )
+    assert done.returncode == 0 and b"/points" in done.stdout

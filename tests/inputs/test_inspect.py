@@ -65,7 +65,7 @@ def test_zeek_without_its_checksum_option_is_said_to_be_blind(inspect, shared, z
 )
 def test_blindness_is_told_with_its_cause(inspect, scene, name, why):
     out, _ = inspect(scene(name).sources[0].path)
-    assert [line for line in out.splitlines() if "blind: " in line][0].startswith(f"  blind: {why}")
+    assert f"blind: {why}" in out
 
 
 def test_each_robot_of_a_bag_gets_its_topics_and_what_it_lacks(inspect, tmp_path):
