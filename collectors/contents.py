@@ -103,7 +103,8 @@ def _why_blind(lines: list[TopicLine], discovery: bool, spots: list[BlindSpot]) 
     if discovery and not any(line.messages and line.topic not in _HOUSEKEEPING for line in lines):
         yield (
             "discovery without data: nodes announce themselves, but no topic's messages pass the tap; "
-            "they may use shared memory, or a switch port that is not mirrored, or have no subscriber elsewhere"
+            "they may use shared memory or a switch port that is not mirrored, "
+            "or have no subscriber on another host"
         )
 
 

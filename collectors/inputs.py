@@ -14,7 +14,7 @@ from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES
 from corrobot.collectors.pcap import Capture, tshark
 from corrobot.collectors.records import SECOND, Telemetry, Topic
-from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files
+from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files, robot_of
 from corrobot.collectors.traffic import BlindSpot, Traffic
 
 SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split recording
@@ -29,7 +29,8 @@ _PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:\.[a-z]\w*)+")
 class Run:
     """Sources that overlap in time, or follow each other as the parts of a split recording."""
 
-    def __init__(self, sources: Sequence[Source], notes: Sequence[str] = ()) -> None:
+    def __init__(self, sources: Sequence[Source], notes: Sequence[str] = (), robot: str = "") -> None:
+        self.robot = robot  # whose it all is, where `corrobot record` has said so
         self.sources = sorted(sources, key=attrgetter("start"))
         self.start = min(source.start for source in sources)
         self.end = max(source.end for source in sources)
@@ -96,6 +97,8 @@ def _share_a_sensor(first: Source, second: Source) -> bool:
 
 
 def _related(first: Run, second: Run) -> bool:
+    if first.robot or second.robot:
+        return False
     pairs = product(first.sources, second.sources)
     return _overlap(first, second) or any(_continues(a, b) or _continues(b, a) for a, b in pairs)
 
@@ -110,16 +113,18 @@ def _rivals(first: Run, second: Run) -> bool:
     return any(_share_a_sensor(a, b) for a, b in pairs)
 
 
-def _merge(*runs: Run) -> Run:
+def _merge(*runs: Run, robot: str = "") -> Run:
     sources = dict.fromkeys(source for run in runs for source in run.sources)
-    return Run(list(sources), list(dict.fromkeys(note for run in runs for note in run._notes)))
+    return Run(list(sources), list(dict.fromkeys(note for run in runs for note in run._notes)), robot)
 
 
 def _join(runs: list[Run]) -> list[Run]:
     joined: list[Run] = []
     for run in sorted(runs, key=lambda run: (not run.topics, run.start)):
         near = [other for other in joined if _related(other, run) and not _rivals(other, run)]
-        if not any(_rivals(a, b) for a, b in combinations(near, 2)):
+        if not near:
+            joined.append(run)
+        elif not any(_rivals(a, b) for a, b in combinations(near, 2)):
             joined = [other for other in joined if other not in near] + [_merge(*near, run)]
         elif run.topics:  # nothing says which of the rivals it belongs to
             joined.append(run)
@@ -140,6 +145,8 @@ def _open_folder(folder: Path, seen: set[Path], notes: list[str]) -> list[Run]:
     runs += [run for path in entries if path.is_dir() for run in _open_folder(path, seen, notes)]
     if tshark.MISSING in others.values() and not any(run.has_traffic for run in runs):
         raise InputError(f"{folder}: {tshark.MISSING}")
+    if runs and (robot := robot_of(folder)):
+        return [_merge(*runs, robot=robot)]
     return _join(runs)
 
 
@@ -187,7 +194,7 @@ def _without_doubled_traffic(run: Run) -> Run:
         else:
             notes += [f"{capture.path}: what {other.path} also saw counts twice" for other in beside]
             kept.append(capture)
-    return Run(kept, run._notes + notes)
+    return Run(kept, run._notes + notes, run.robot)
 
 
 def open_runs(paths: Sequence[Path]) -> list[Run]:
@@ -218,8 +225,8 @@ def open_runs(paths: Sequence[Path]) -> list[Run]:
             run._notes.append(
                 f"{run.name}: its clock is simulated or was never set, so its dates are not real"
             )
-        if not run.topics and any(other.topics for other in runs):
+        if not (run.topics or run.robot) and any(other.topics and not other.robot for other in runs):
             run._notes.append(f"{run.name}: its traffic overlaps no bag in time, so it is a run of its own")
-    if any(_rivals(a, b) for a, b in combinations(runs, 2) if _overlap(a, b)):
+    if any(_rivals(a, b) for a, b in combinations(runs, 2) if _related(a, b)):
         runs[0]._notes.append("bags that hold the same topics at the same time are separate runs")
     return runs

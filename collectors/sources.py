@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
+
+import msgspec
 
 from corrobot.collectors import unpacking, zeek
 from corrobot.collectors.bags.reader import Bag, is_bag
@@ -12,6 +14,7 @@ from corrobot.collectors.pcap import Capture, is_capture
 from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.traffic import BlindSpot, Traffic
 
+MARKER = "corrobot.json"  # in each robot's folder of what `corrobot record` saved
 _ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
 
@@ -83,3 +86,18 @@ def missing_parts(metadata: Path) -> list[str]:
     listed = re.findall(r"[^\s/'\"]+\.(?:mcap|db3)\b", metadata.read_text(errors="replace"))
     present = "/".join(file.name for file in metadata.parent.iterdir())
     return [name for name in dict.fromkeys(listed) if name not in present]
+
+
+class _Marker(msgspec.Struct):
+    format: Literal[1]
+    robot: str
+
+
+def robot_of(folder: Path) -> str:
+    """The robot to which a folder's marker says that all in it belongs. Empty if it has none."""
+    if not (folder / MARKER).is_file():
+        return ""
+    try:
+        return msgspec.json.decode((folder / MARKER).read_bytes(), type=_Marker).robot
+    except msgspec.DecodeError as error:
+        raise InputError(f"{folder / MARKER}: it is damaged, or from a newer Corrobot ({error})") from error

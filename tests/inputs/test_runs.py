@@ -91,3 +91,16 @@ def test_what_is_no_input_gets_the_cause(tmp_path, prepare, message):
     prepare(tmp_path / "given")
     with pytest.raises(InputError, match=f"given: .*{message}"):
         open_runs([tmp_path / "given"])
+
+
+def test_a_folder_marked_as_one_robots_is_one_run_and_joins_no_other(tmp_path):
+    for name in "ab":
+        write(tmp_path / name / "first.mcap", drive(prefix=f"/{name}"))
+        write(tmp_path / name / "second.mcap", drive(prefix=f"/{name}", start=START + 60 * SECOND))
+        (tmp_path / name / "corrobot.json").write_text(f'{{"format": 1, "robot": "husky-{name}"}}')
+    write(tmp_path / "other.mcap", drive())
+    runs = open_runs([tmp_path])
+    assert sorted((run.robot, len(run.sources)) for run in runs) == [("", 1), ("husky-a", 2), ("husky-b", 2)]
+    (tmp_path / "a/corrobot.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="newer"):
+        open_runs([tmp_path])
