@@ -2,7 +2,8 @@
 
     python -m benchmarks.fleet                      100 robots for two minutes
     python -m benchmarks.fleet --robots 100 300 400 --seconds 30
-    python -m benchmarks.fleet --robots 10 --seconds 3600
+    python -m benchmarks.fleet --robots 15 --seconds 3600
+    python -m benchmarks.fleet --hostile 3          and three more that flood it with scans and rubbish
 
 The service, its WebSockets, the spool and OpenSearch are real. The robots and Zeek are simulated: each robot
 sends 360-beam scans at 10 Hz and odometry at 20 Hz, Zeek reports five streams a second for it, and its
@@ -61,13 +62,14 @@ class Site:
     def __init__(self, robots, lines, server_url):
         self.robots, self._lines, self._server = robots, lines, urlsplit(server_url)
         self.sockets, self.accepted, self.pings = [], {}, []
+        self.shed = 0
         self.late = 0.0  # how far the simulation itself fell behind
 
     async def attend(self, socket):
         with suppress(ConnectionClosed):
             await socket.recv()
-            zeek = socket.request.path.startswith("/v1")
-            sending = asyncio.create_task(self._zeek(socket) if zeek else self._robot(socket))
+            play = {"v": self._zeek, "h": self._hostile}.get(socket.request.path[1], self._robot)
+            sending = asyncio.create_task(play(socket))
             try:
                 async for _ in socket:
                     pass
@@ -84,6 +86,15 @@ class Site:
                     await asyncio.sleep(wait)
                 self.late = max(self.late, -wait)
                 socket.transport.write(data)
+
+    async def _hostile(self, socket):
+        """As fast as the service will read: true messages, and the frames that are slowest to decode."""
+        burst = b"".join(data for _, data in self._lines[:900])
+        with suppress(ConnectionClosed):
+            while True:
+                socket.transport.write(burst)
+                await socket.send(b"\x9a" + (500_000).to_bytes(4) + b"\x80" * 500_000)
+                await asyncio.sleep(0)
 
     async def _zeek(self, socket):
         await socket.send('{"type": "ack"}')
@@ -123,7 +134,7 @@ class Site:
         writer.close()
 
 
-async def measure(folder, model, server, robots, seconds, lines):
+async def measure(folder, model, server, robots, hostile, seconds, lines):
     site = Site(robots, lines, server.url)
     async with (
         serve(site.attend, "127.0.0.1", 0, compression=None, ping_interval=None, backlog=2000) as sockets,
@@ -140,6 +151,10 @@ async def measure(folder, model, server, robots, seconds, lines):
                     "model": str(model),
                 }
                 for n in range(robots)
+            ]
+            + [
+                {"name": f"hostile-{n}", "rosbridge": f"{url}/hostile", "model": str(model)}
+                for n in range(hostile)
             ],
             zeek={"url": url},
             output={
@@ -156,6 +171,15 @@ async def measure(folder, model, server, robots, seconds, lines):
                 await asyncio.sleep(seconds / 12 if step else 0)
                 samples.append((time.time(), await asyncio.to_thread(service.metrics)))
             pinging.cancel()
+            site.shed = sum(
+                map(
+                    float,
+                    re.findall(
+                        r'shed_total\{robot="robot-.* (.*)',
+                        (await asyncio.to_thread(service.get, "/metrics"))[1],
+                    ),
+                )
+            )
             assert await asyncio.to_thread(service.stop) == 0, service.log()
     return site, samples
 
@@ -167,14 +191,16 @@ def report(robots, site, samples, stored):
         return (last[name] - first[name]) / (ended - began)
 
     raised = {
-        line: datetime.fromisoformat(json.loads(line)["@timestamp"]).timestamp() for line in site.accepted
+        line: datetime.fromisoformat(json.loads(line)["@timestamp"]).timestamp()
+        for line in site.accepted
+        if b'"name":"robot-' in line
     }
     delays = [site.accepted[line] - at for line, at in raised.items() if began <= at <= ended] or [np.nan]
     memory = [metrics["process_resident_memory_bytes"] / 1e6 for _, metrics in samples]
     core = rate("process_cpu_seconds_total")
     print(f"{robots} robots for {ended - began:.0f} s")
     print(f"  input   {rate('messages_total'):.0f} messages/s, {rate('zeek_records_total'):.0f} Zeek rows/s")
-    print(f"  lost    {last['shed_total']:.0f} shed, {last['refused_total']:.0f} refused")
+    print(f"  lost    {site.shed:.0f} shed from honest robots, {last['refused_total']:.0f} refused")
     print(f"  CPU     {core:.1%} of one core")
     print(f"  memory  {' '.join(f'{megabytes:.1f}' for megabytes in memory)} MB, at even steps")
     print(f"  alerts  {last['alerts_total']:.0f} raised, {stored} stored; {len(delays)} timed")
@@ -193,6 +219,7 @@ def main():
     )
     parser.add_argument("--robots", type=int, nargs="+", default=[100])
     parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--hostile", type=int, default=0)
     args = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="corrobot-fleet-")))
@@ -202,7 +229,9 @@ def main():
         model, lines = rig.train_model(folder), script(args.seconds)
         for robots in args.robots:
             with own_namespace(url, opensearch=True) as server, connect(server) as client:
-                site, samples = asyncio.run(measure(folder, model, server, robots, args.seconds, lines))
+                site, samples = asyncio.run(
+                    measure(folder, model, server, robots, args.hostile, args.seconds, lines)
+                )
                 incidents = f"/{stream('incident', server.namespace)}"
                 client.request("POST", f"{incidents}/_refresh")
                 stored = client.request("GET", f"{incidents}/_count", params={"q": "event.kind:alert"})[

@@ -65,6 +65,7 @@ def load(path: Path | str, unused: Collection[str] = ()) -> Config:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = _QUOTED_WORD.sub("", ", ".join(filter(None, (error.context, error.problem))))
         hint = "; indent with spaces, not tabs" if r"'\t'" in problem else ""
+        hint += "; the file has no-break spaces, which YAML takes for text" if b"\xc2\xa0" in content else ""
         raise InputError(f"{path}, line {line}: not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(

@@ -72,6 +72,7 @@ class Watch:
         self._shed: dict[str, int] = {}
         self._refused: dict[str, int] = {}
         self._last_shed = 0.0
+        self._remarks: set[str] = set()
 
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
@@ -153,6 +154,7 @@ class Watch:
             if now - heartbeat >= HEARTBEAT:
                 heartbeat = now
                 self._send_heartbeat()
+                self._pass_on_remarks()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), TICK / SECOND)
 
@@ -191,6 +193,13 @@ class Watch:
             self.troubles.begin("zeek_lost", f"no traffic is seen: cannot read Zeek's {' or '.join(down)}")
         if self._recording and self._recording.failure and "recording_failed" not in self.troubles.current:
             self.troubles.begin("recording_failed", self._recording.failure)
+
+    def _pass_on_remarks(self) -> None:
+        guards = self.guards.by_name.values()
+        remarks = {f"{guard.name}: {remark}" for guard in guards for remark in guard.detector.remarks()}
+        for remark in sorted(remarks - self._remarks):
+            log.warning("%s", remark)
+        self._remarks = remarks
 
     def _send_heartbeat(self) -> None:
         bridges = [client.status for client in self.sources.clients.values()]

@@ -86,6 +86,7 @@ def test_robots_share_settings_by_merging(read):
         ("robots: [{name: a, max_mbit: nan}]", "max_mbit: expected Mbit/s"),
         ("robots: [{name: a, rosbridge: 'ws://a', tls: {ca_file: c}}]", "tls needs a rosbridge URL"),
         ("robots: [{name: \u201ca\u201d}]", "expected plain quotes"),
+        ("robots:\n- name:\u00a0a\n  site: b", "no-break spaces"),
         ("robots:\n\t- name: a", "indent with spaces"),
         ("output: {geometry: perhaps}", "output.geometry: expected true or false, got 'perhaps'"),
         ("output: {elasticsearch: {namespace: a}}", "give either url or cloud_id"),
