@@ -55,7 +55,7 @@ def find_mount(transforms: dict[str, Transform], frame: str, base: str) -> Float
     """The matrix from a sensor's frame to the base, or to the top of its chain of fixed transforms."""
     if frame not in transforms:
         return None
-    matrix = np.eye(4)
+    matrix: Floats = np.eye(4)
     for _ in transforms:  # bounded, since a forged chain may loop
         if frame == base or frame not in transforms:
             break

@@ -14,7 +14,7 @@ from corrobot.detector.alerting.health import Vitals
 from corrobot.detector.alerting.incidents import Incidents, Sign
 from corrobot.detector.alerting.inventory import Inventory
 from corrobot.detector.compiled import Floats
-from corrobot.detector.cues.catalogue import CUES, INDEX, MODALITY_OF, NOTICE_CUES, SCANNER_CUES
+from corrobot.detector.cues.catalogue import CUES, MODALITY_OF, NOTICE_CUES, PRESENCE, SCANNER_CUES
 from corrobot.detector.cues.fusion import Fusion, Window
 from corrobot.detector.findings import MODALITIES, Finding, Score
 from corrobot.detector.geometry.graph import graph_nodes
@@ -27,7 +27,6 @@ MINUTE = 60 * SECOND
 FOREIGN = 1.25  # wider thresholds for a scanner that the model was not trained on
 _NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue in CUES])
 _MEASURED = np.array([[bool(cue.unit), False] for cue in CUES])
-_PRESENCE = slice(INDEX["has_lidar"], INDEX["has_network"] + 1)
 
 
 class Detector:
@@ -99,7 +98,7 @@ class Detector:
         highest = scorer.score(features, graph)
         verdict = scorer.verdict
         np.maximum(self._peaks, verdict[SCORE], out=self._peaks)
-        np.maximum(self._present, features[_PRESENCE], out=self._present)
+        np.maximum(self._present, features[PRESENCE], out=self._present)
         if self._on_window:
             self._on_window(window, verdict)
         if highest >= 1:
@@ -119,7 +118,7 @@ class Detector:
             float(verdict[SCORE, index]),
             scanner,
             record,
-            scanner and claims(cue.name, scanner),
+            claims(cue.name, scanner),
         )
 
     def _observe(self, time: int, signs: list[Sign]) -> None:
@@ -130,7 +129,7 @@ class Detector:
         self._incidents.expire(time)
         if signs := self._vitals.silences(time):
             self._observe(time, signs)
-        if health := self._vitals.check(time, [cue for cue, _ in self._incidents.drifted.values()]):
+        if health := self._vitals.check(time, self._incidents.drifted()):
             self._out.append(health)
         if time % MINUTE == 0:
             self._report_scores(time)

@@ -137,6 +137,7 @@ class Health(Struct, frozen=True, kw_only=True):
     present: tuple[Modality, ...] = ()
     missing: tuple[Modality, ...] = ()  # what the model knows and no longer gets
     changed: bool = False
+    outage: str = ""  # one id for all the robots that lost an uplink together
     model: str = ""
 
 

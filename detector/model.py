@@ -56,6 +56,7 @@ class Card(Struct, frozen=True, kw_only=True):
     scalar_threshold: Positive
     trained_on: tuple[Span, ...]
     left_out: tuple[Span, ...]
+    held_out: tuple[Span, ...]  # it set the thresholds, and the weights did not see it
     seconds: float  # of the windows that were kept
     held_out_seconds: float
 
@@ -137,7 +138,7 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         card = msgspec.to_builtins(self.card)
-        del card["features"]
+        del card["features"], card["held_out"]
         card["thresholds"] = {
             cue.name: f"{max(cue.resolution * threshold, accepted):.3g} {cue.unit}".strip()
             for cue, (threshold, accepted) in zip(CUES, self.limits.tolist(), strict=True)

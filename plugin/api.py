@@ -85,7 +85,7 @@ def detect(
         for record in cast.records():
             for name in cast.owners(record):
                 if name not in detectors:
-                    hosts = entries[name].hosts if name in entries else ()
+                    hosts = cast.networks(name)
                     detectors[name] = Detector(name, model_of(name), config.policy(name), hosts)
                 yield from detectors[name].feed(record)
             if record.time - shown > 5 * SECOND:

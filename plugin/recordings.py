@@ -36,13 +36,13 @@ class Cast:
     ) -> None:
         self.run = run
         self.has_traffic = run.has_traffic and "network" in modalities
-        self._fleet = Fleet(config) if config and len(config.robots) > 1 else None
+        self._fleet = Fleet(config) if config and config.robots else None
         self.robots: dict[str, list[Topic]] = {}
         self._namespaces: dict[str, str] = {}
         self._listeners: dict[str, list[str]] = {}
         for namespace, topics in split_robots(run.topics).items():
             usable = {topic.name for topic in topics if topic.type in ROLES and topic.messages}
-            if not usable and self._fleet:
+            if not usable and self._fleet:  # its traffic finds its robots
                 continue
             name = self._name(namespace, config, robot)
             chosen = choose_topics(topics, usable.intersection(wanted), preferred(name))
@@ -74,6 +74,9 @@ class Cast:
             return self._fleet.owners(record) or (UNASSIGNED,)
         namespace = record.topic.lstrip("/").partition("/")[0]
         return (self._namespaces.get("") or self._namespaces.get(namespace, UNASSIGNED),)
+
+    def networks(self, robot: str) -> list[str]:
+        return self._fleet.networks(robot) if self._fleet else []
 
     def records(self, robot: str | None = None) -> Iterator[Telemetry | Traffic]:
         """One robot's records, or all."""

@@ -25,28 +25,12 @@ COMPARED = {
 
 # One attack trips many cues: a frozen scan also disagrees with the wheels. The earliest here explains the others.
 _EXPLAINS = (
-    *(
-        "frozen",
-        "replayed",
-        "flood",
-        "discovery_flood",
-        "shutdown_call",
-        "forged_disposal",
-        "node_taken_over",
-    ),
-    *(
-        "new_commander",
-        "unlisted_publisher",
-        "contested",
-        "new_setter",
-        "jumped",
-        "dark",
-        "dark_lasting",
-        "spikes",
-    ),
-    *("stayed", "appeared", "riding", "gone", "vanished", "unlit", "erased", "late", "delayed", "thinned"),
-    *("speed", "speed_lasting", "turn", "turn_lasting", "imu", "twist", "twist_turn", "joints"),
-    *("altered_message", "second_source", "new_publisher", "enumeration", "silent"),
+    *("frozen", "replayed", "flood", "discovery_flood", "shutdown_call", "forged_disposal"),
+    *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "new_setter", "jumped"),
+    *("spikes", "stayed", "appeared", "gone", "vanished", "dark", "dark_lasting", "unlit", "erased"),
+    *("late", "delayed", "thinned", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),
+    *("imu", "twist", "twist_turn", "joints"),
+    *("altered_message", "second_source", "enumeration", "new_publisher", "silent"),
 )
 
 _SENTENCES = {
@@ -54,13 +38,13 @@ _SENTENCES = {
     "riding": "An object {size} wide keeps its place beside the robot while the robot drives.",
     "vanished": "An object {size} wide vanished from the LiDAR's view without moving away.",
     "erased": "The LiDAR suddenly gets no echo from an object {size} wide that it had been seeing.",
-    "spikes": "{size} of the LiDAR's beams report isolated objects in empty space.",
+    "spikes": "{size} of the LiDAR's points stand alone in empty space.",
     "dark": "The LiDAR sees nothing in {size} of its view, where it had been seeing objects.",
     "jumped": "The LiDAR's view changed all at once: {size} of it contradicts the scan before.",
     "frozen": "The LiDAR has sent exactly the same scan for {size}, which a working sensor never does.",
     "replayed": "For {size} the LiDAR's scans have been exact copies of older ones.",
     "late": "The LiDAR's scans arrive {size} later than the robot's other data.",
-    "speed_creep": "For a minute the wheels have reported a way that is {size} off what the LiDAR shows.",
+    "speed_creep": "For a minute the wheels have reported a distance {size} off what the LiDAR shows.",
     "turn_creep": "For a minute the wheels' heading has drifted from the LiDAR's by {size}.",
     "imu": "The gyroscope and the wheels differ by {size} on how fast the robot turns.",
     "twist": "The robot's reported speed is {size} off the change in its reported position.",
@@ -74,7 +58,7 @@ _SENTENCES = {
     "resized": "The messages on {topic} from {host} are {size} outside their usual size.",
     "delayed": "{topic} from {host} arrives {size} later than that host's other topics.",
     "new_commander": "{host} sends drive commands on {topic}, which it never did in training.",
-    "new_publisher": "{host} publishes {topic}, which it never did in training.",
+    "new_publisher": "{host} sends data on {topic}, which it never did in training.",
     "new_listener": "{host}, a host never seen in training, receives {topic} from the robot.",
     "new_setter": "{host} changed the robot's setting {topic}, and never changed any in training.",
     "second_source": "Messages on {topic} also come from a second machine, {host}, under the real sender's name.",
@@ -84,16 +68,16 @@ _SENTENCES = {
     "forged_disposal": "{host} falsely announced that a program on the robot has ended.",
     "enumeration": "{host} is listing the robot's programs and topics.",
     "discovery_flood": "{host} floods the network with announcements of new programs.",
-    "unlisted_publisher": "{host} publishes {topic} and is not on its allow-list.",
+    "unlisted_publisher": "{host} sends data on {topic} and is not on its allow-list.",
     "silent": "{topic} has been silent for {size}, and the robot was last known to be moving.",
 }
 _SAME_SENTENCE = {"stayed": "appeared", "gone": "vanished", "unlit": "erased", "dark_lasting": "dark"}
 _ACCUSING = {"flood", "new_commander", "new_publisher", "new_listener", "new_setter"}
 
 
-def claims(cue: str, scanner: ScannerCues) -> tuple[float, float] | None:
+def claims(cue: str, scanner: ScannerCues | None) -> tuple[float, float] | None:
     """What the wheels and the LiDAR each say, for a cue that compares them."""
-    if cue not in COMPARED:
+    if cue not in COMPARED or not scanner:
         return None
     steps = [step for step in scanner.recent(COMPARED[cue]) if step[2] and step[3]]
     wheels, lidar = (scanner.rates(steps, by) or (0.0, 0.0) for by in (WHEELS, LIDAR))
@@ -148,7 +132,7 @@ def _sentence(sign: Sign, seconds: float) -> str:
     number = f"{value:.0f}" if value >= 10 else f"{value:.2g}"
     size = number + ("" if cue.unit[:1] in "%°" else " ") + cue.unit
     template = _SENTENCES[_SAME_SENTENCE.get(cue.name, cue.name)]
-    return template.format(size=size, value=value, factor=value + 1, host=host, topic=topic, node=node)
+    return template.format(size=size, value=value, factor=value // 100 + 1, host=host, topic=topic, node=node)
 
 
 def _pattern(signs: Sequence[Sign]) -> Pattern:

@@ -11,12 +11,12 @@ from corrobot.detector.cues.scanner import LIDAR
 from corrobot.detector.findings import MODALITIES, Health, Modality, Pattern, State
 
 LOST = 12 * SECOND  # healthy Wi-Fi has gaps of ten seconds
-ALONE = 4 * SECOND  # for one sensor, while the others show the robot driving on
+ALONE = 8 * SECOND  # for one sensor, while the others show the robot driving on: longer than a restart
 SILENT = Cue(
     "silent", "lidar", "s", 1.0, Pattern.SILENT_WHILE_MOVING, "silence while the robot moves", urgent=2.0
 )
 _SILENT_ODOMETRY = Cue(SILENT.name, "motion", "s", 1.0, SILENT.pattern, SILENT.label, urgent=2.0)
-_NAMES = {"lidar": "LiDAR scans", "motion": "odometry", "network": "network traffic"}
+_NAMES = {"lidar": "LiDAR scans", "motion": "wheel readings", "network": "network traffic"}
 
 
 class Vitals:

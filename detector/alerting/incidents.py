@@ -1,7 +1,6 @@
 """Windows become incidents: one alert when raised, another only when more severe, and a close after quiet."""
 
 import hashlib
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,10 +14,9 @@ from corrobot.detector.findings import Finding, Incident, Severity
 from corrobot.detector.policy import Policy
 
 QUIET = 10 * SECOND
-LASTING = 2 * SECOND  # before a cue calls an analyst
 SEPARATE = 60 * SECOND  # a new cue this long after the last new one is another incident
 CHRONIC = 600 * SECOND  # so long an incident is a lasting change
-RECURRING, RECURRING_WITHIN = 4, 1800 * SECOND  # and so are this many leads on one cue
+SLOW_QUIET = 600 * SECOND  # for a cue that spans a minute, and rests whenever the robot does
 
 
 class Sign(NamedTuple):
@@ -41,6 +39,7 @@ class Course:
         self.speed = speed  # before it began
         self.peaks: dict[str, Sign] = {}
         self.first: dict[str, int] = {}
+        self.latest: dict[str, int] = {}
         self.strong: dict[
             str, tuple[int, int]
         ] = {}  # by cue: from when until when it was strong enough to call
@@ -49,7 +48,7 @@ class Course:
 
     def add(self, time: int, sign: Sign) -> None:
         cue = sign.cue
-        self.last = time
+        self.last = self.latest[cue.name] = time
         if cue.name not in self.peaks:
             self.grown = self.first[cue.name] = time
         if sign.score >= self.peaks.get(cue.name, sign).score:
@@ -57,7 +56,10 @@ class Course:
         if cue.urgent is not None and sign.score >= cue.urgent:
             since, until = self.strong.get(cue.name, (time, time))
             self.strong[cue.name] = (since if time - until <= 1.5 * SECOND else time, time)
-            self.calling |= cue.sudden or time - self.strong[cue.name][0] >= LASTING
+            self.calling |= time - self.strong[cue.name][0] >= cue.lasting * SECOND
+
+    def goes_on(self, cue: str, time: int) -> bool:
+        return time - self.latest[cue] < QUIET
 
     def severity(self, speed: float) -> Severity:
         """It rises when the wire and the sensors agree, and when the robot has been brought to a stop."""
@@ -65,7 +67,7 @@ class Course:
         agreed = "network" in modalities and len(modalities) > 1
         if not (self.calling or agreed):
             return Severity.LOW
-        stopped = self.speed > 0.2 and speed < 0.25 * self.speed
+        stopped = self.told is not None and self.speed > 0.2 and speed < 0.25 * self.speed
         return list(Severity)[1 + agreed + stopped]
 
 
@@ -74,39 +76,40 @@ class Incidents:
         self, robot: str, policy: Policy, describe: Callable[[int, Course], Incident], out: list[Finding]
     ) -> None:
         self.course: Course | None = None
-        self.drifted: dict[str, tuple[Cue, int]] = {}  # the cues that show lasting change, and when last
         self._robot, self._policy, self._describe, self._out = robot, policy, describe, out
-        self._standing: dict[str, int] = {}  # cues that an earlier incident has told of, and when last seen
-        self._leads: dict[str, deque[int]] = {}
+        # The cues that have been told of and go on, with when they began and when they were last seen.
+        self._standing: dict[Cue, tuple[int, int]] = {}
+
+    def drifted(self) -> list[Cue]:
+        """The cues that show lasting change."""
+        return [cue for cue, (first, last) in self._standing.items() if last - first > CHRONIC and cue.unit]
 
     def observe(self, time: int, signs: Sequence[Sign], speed: float, speed_before: float) -> None:
         self.expire(time)
-        fresh = []
-        for sign in signs:
-            name = sign.cue.name
-            if name in self.drifted:
-                self.drifted[name] = sign.cue, time
-            if time - self._standing.get(name, 0) < QUIET:
-                self._standing[name] = time
-            else:
-                fresh.append(sign)
-        course = self.course
+        course, standing = self.course, self._standing
         if course and course.told:
-            news = [sign for sign in fresh if sign.cue.name not in course.peaks]
+            news = any(sign.cue.name not in course.peaks and sign.cue not in standing for sign in signs)
             if self._lapsed(course.told, time):
                 self.close(time)
-            elif news and (time - course.grown > SEPARATE or course.told.suppressed):
+            elif time - course.start > CHRONIC or (
+                news and (time - course.grown > SEPARATE or course.told.suppressed)
+            ):
                 # An incident that never ends must not hide the next one.
-                self._standing.update({sign.cue.name: time for sign in fresh if sign not in news})
+                standing |= {
+                    sign.cue: (course.first[name], time)
+                    for name, sign in course.peaks.items()
+                    if course.goes_on(name, time)
+                }
                 self.close(time)
-                fresh = news
+        fresh = [sign for sign in signs if sign.cue not in standing]
+        for sign in signs:
+            if sign.cue in standing or sign.cue.slow:
+                standing[sign.cue] = standing.get(sign.cue, (time, time))[0], time
         if not fresh:
             return
         self.course = course = self.course or Course(time, speed_before)
         for sign in fresh:
             course.add(time, sign)
-            if time - course.first[sign.cue.name] > CHRONIC and sign.cue.unit:
-                self.drifted[sign.cue.name] = sign.cue, time
         severity = course.severity(speed)
         if course.told is None or severity > course.told.severity:
             self._tell(time, course, severity)
@@ -118,17 +121,12 @@ class Incidents:
     def _tell(self, time: int, course: Course, severity: Severity) -> None:
         incident = self._describe(time, course)
         identity = course.told.id if course.told else self._identify(incident)
-        suppressed = self._policy.suppresses(incident)
-        if severity is Severity.LOW:
-            if all(name in self.drifted for name in course.peaks):
-                suppressed = suppressed or "a lasting change, reported as health"
-            self._count_lead(time, course)
         course.told = replace(
             incident,
             id=identity,
             phase="escalated" if course.told else "raised",
             severity=severity,
-            suppressed=suppressed,
+            suppressed=self._policy.suppresses(incident),
         )
         self._out.append(course.told)
 
@@ -136,23 +134,14 @@ class Incidents:
         parts = (self._robot, incident.model, incident.start, incident.evidence[0].cue)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
-    def _count_lead(self, time: int, course: Course) -> None:
-        for name, sign in course.peaks.items():
-            leads = self._leads.setdefault(name, deque(maxlen=RECURRING))
-            leads.append(time)
-            if (
-                len(leads) == RECURRING
-                and time - leads[0] < RECURRING_WITHIN
-                and sign.cue.name.endswith("_creep")
-            ):
-                self.drifted[name] = sign.cue, time
-
     def expire(self, time: int) -> None:
         if self.course and time - self.course.last >= QUIET:
             self.close(time)
-        if self.drifted:
-            self.drifted = {
-                name: seen for name, seen in self.drifted.items() if time - seen[1] < RECURRING_WITHIN
+        if self._standing:
+            self._standing = {
+                cue: span
+                for cue, span in self._standing.items()
+                if time - span[1] < (SLOW_QUIET if cue.slow else QUIET)
             }
 
     def close(self, time: int) -> None:

@@ -16,68 +16,61 @@ class Cue(Struct, frozen=True):
     label: str
     signed: bool = False
     urgent: float | None = 1.5  # the score that calls an analyst when it lasts; None is never on its own
-    sudden: bool = False  # it is a fact or an event, so it need not last
+    lasting: float = 2.0  # for so many seconds
+
+    @property
+    def slow(self) -> bool:
+        """It spans a minute, so it is told once and does not hold an incident open."""
+        return self.name.endswith("_creep")
 
 
 P = Pattern
-_SPEED = "wheel speed above the LiDAR's"
-_TURN = "wheel turn rate left of the LiDAR's"
+_SPEED = "wheel speed minus LiDAR speed"
+_TURN = "wheel turn rate minus LiDAR turn rate"
 
+# fmt: off
 SCANNER_CUES = (
-    Cue("appeared", "lidar", "m", 0.3, P.FALSE_OBSTACLE, "width of an object that came from nowhere"),
-    Cue(
-        "stayed", "lidar", "m", 0.2, P.FALSE_OBSTACLE, "width of an object that came from nowhere and stayed"
-    ),
-    Cue("vanished", "lidar", "m", 0.4, P.HIDDEN_OBSTACLE, "width of an object that vanished"),
-    Cue("gone", "lidar", "m", 0.25, P.HIDDEN_OBSTACLE, "width of an object that vanished and stayed away"),
-    Cue("erased", "lidar", "m", 0.8, P.HIDDEN_OBSTACLE, "width of an object that stopped reflecting"),
-    Cue("unlit", "lidar", "m", 0.4, P.HIDDEN_OBSTACLE, "width of an object that stopped reflecting for good"),
-    Cue("riding", "lidar", "m", 0.3, P.FALSE_OBSTACLE, "width of an object that rides along with the robot"),
-    Cue("spikes", "lidar", "%", 4.0, P.FALSE_RETURNS, "beams with an isolated return in empty space"),
-    Cue("dark", "lidar", "°", 20.0, P.BLINDED_SENSOR, "part of the view that went dark"),
-    Cue("dark_lasting", "lidar", "°", 10.0, P.BLINDED_SENSOR, "part of the view that stayed dark"),
-    Cue("jumped", "lidar", "%", 40.0, P.REPLAYED_SENSOR, "returns that contradict the scan before"),
+    Cue("appeared", "lidar", "m", 0.24, P.FALSE_OBSTACLE, "width of an object that came from nowhere", False, 1.4, 0.6),
+    Cue("stayed", "lidar", "m", 0.22, P.FALSE_OBSTACLE, "width of a new object that stayed", urgent=1.3),
+    Cue("vanished", "lidar", "m", 0.5, P.HIDDEN_OBSTACLE, "width of an object that vanished"),
+    Cue("gone", "lidar", "m", 0.28, P.HIDDEN_OBSTACLE, "width of an object that stayed away"),
+    Cue("erased", "lidar", "m", 0.5, P.HIDDEN_OBSTACLE, "width of an object that gives no echo"),
+    Cue("unlit", "lidar", "m", 0.35, P.HIDDEN_OBSTACLE, "width of an object that stays without echo"),
+    Cue("riding", "lidar", "m", 0.25, P.FALSE_OBSTACLE, "width of an object that rides along"),
+    Cue("spikes", "lidar", "%", 3.5, P.FALSE_RETURNS, "isolated points in empty space", urgent=1.3),
+    Cue("dark", "lidar", "°", 22.0, P.BLINDED_SENSOR, "part of the view that went dark", urgent=None),
+    Cue("dark_lasting", "lidar", "°", 11.0, P.BLINDED_SENSOR, "part of the view that stayed dark", urgent=2.0),
+    Cue("jumped", "lidar", "%", 45.0, P.REPLAYED_SENSOR, "points that contradict the scan before", urgent=None),
     Cue("frozen", "lidar", "s", 0.9, P.FROZEN_SENSOR, "time that the same scan has repeated"),
-    Cue("replayed", "lidar", "s", 0.9, P.REPLAYED_SENSOR, "time that scans have been copies of older ones"),
-    Cue(
-        "late", "lidar", "s", 0.3, P.DELAYED_STREAM, "how much later than usual the scans arrive", urgent=None
-    ),
-    Cue("speed", "motion", "%", 20.0, P.SPOOFED_MOTION, f"{_SPEED}, for 3 s", True),
-    Cue("speed_lasting", "motion", "%", 12.0, P.SPOOFED_MOTION, f"{_SPEED}, for 5 s", True),
-    Cue("speed_creep", "motion", "%", 5.0, P.SPOOFED_MOTION, f"{_SPEED}, for a minute", True, None),
-    Cue("turn", "motion", "°/s", 4.0, P.SPOOFED_MOTION, f"{_TURN}, for 3 s", True),
-    Cue("turn_lasting", "motion", "°/s", 2.0, P.SPOOFED_MOTION, f"{_TURN}, for 5 s", True),
-    Cue("turn_creep", "motion", "°/s", 0.6, P.SPOOFED_MOTION, f"{_TURN}, for a minute", True, None),
+    Cue("replayed", "lidar", "s", 0.9, P.REPLAYED_SENSOR, "time that scans have been old copies"),
+    Cue("late", "lidar", "s", 0.3, P.DELAYED_STREAM, "added lateness of the scans", urgent=None),
+    Cue("speed", "motion", "%", 21.0, P.SPOOFED_MOTION, f"{_SPEED}, over 3 s", True, 3.0),
+    Cue("speed_lasting", "motion", "%", 12.0, P.SPOOFED_MOTION, f"{_SPEED}, over 5 s", True, 1.3, 1.0),
+    Cue("speed_creep", "motion", "%", 5.0, P.SPOOFED_MOTION, f"{_SPEED}, over a minute", True, None),
+    Cue("turn", "motion", "°/s", 4.0, P.SPOOFED_MOTION, f"{_TURN}, over 3 s", True, 2.0),
+    Cue("turn_lasting", "motion", "°/s", 2.3, P.SPOOFED_MOTION, f"{_TURN}, over 5 s", True, 1.3, 1.0),
+    Cue("turn_creep", "motion", "°/s", 0.6, P.SPOOFED_MOTION, f"{_TURN}, over a minute", True, None),
 )
 WITNESS_CUES = (
-    Cue("imu", "motion", "°/s", 2.5, P.SPOOFED_MOTION, "IMU turn rate left of the wheels'", True),
-    Cue("twist", "motion", "%", 15.0, P.SPOOFED_MOTION, "reported speed above the change in position", True),
-    Cue(
-        "twist_turn", "motion", "°/s", 3.0, P.SPOOFED_MOTION, "reported turn rate left of the heading's", True
-    ),
-    Cue("joints", "motion", "%", 15.0, P.SPOOFED_MOTION, "wheel rotation above the reported speed", True),
+    Cue("imu", "motion", "°/s", 2.5, P.SPOOFED_MOTION, "gyroscope turn rate minus wheel turn rate", True),
+    Cue("twist", "motion", "%", 15.0, P.SPOOFED_MOTION, "reported speed minus change of position", True),
+    Cue("twist_turn", "motion", "°/s", 3.0, P.SPOOFED_MOTION, "reported turn minus change of heading", True),
+    Cue("joints", "motion", "%", 15.0, P.SPOOFED_MOTION, "wheel rotation minus reported speed", True),
     Cue("uncommanded", "motion", "m/s", 0.3, P.SPOOFED_MOTION, "speed above every command", urgent=None),
-    Cue("contested", "motion", "1/s", 3.0, P.INJECTED_COMMAND, "reversals in the drive commands"),
+    Cue("contested", "motion", "a second", 3.0, P.INJECTED_COMMAND, "reversals in the drive commands"),
 )
 TRAFFIC_CUES = (
-    Cue("flood", "network", "×", 1.0, P.FLOOD, "message rate above the highest in training"),
+    Cue("flood", "network", "%", 100.0, P.FLOOD, "message rate above its usual top"),
     Cue("thinned", "network", "%", 30.0, P.BLOCKED_STREAM, "messages missing from one stream", urgent=None),
-    Cue("stopped", "network", "s", 6.0, P.BLOCKED_STREAM, "silence of one steady topic", urgent=None),
+    Cue("stopped", "network", "s", 12.0, P.BLOCKED_STREAM, "silence of one steady topic", urgent=None),
     Cue("resized", "network", "%", 25.0, P.UNEXPLAINED, "message size outside its range", urgent=None),
-    Cue("delayed", "network", "s", 0.15, P.DELAYED_STREAM, "added delay on one stream", urgent=None),
-    Cue(
-        "new_commander",
-        "network",
-        "",
-        0.5,
-        P.INJECTED_COMMAND,
-        "a new host sends drive commands",
-        sudden=True,
-    ),
-    Cue("new_publisher", "network", "", 0.5, P.UNKNOWN_PUBLISHER, "a new host publishes a known topic"),
+    Cue("delayed", "network", "s", 0.2, P.DELAYED_STREAM, "added delay on one stream", urgent=None),
+    Cue("new_commander", "network", "", 0.5, P.INJECTED_COMMAND, "a new host sends commands", lasting=0.0),
+    Cue("new_publisher", "network", "", 0.5, P.UNKNOWN_PUBLISHER, "a new host sends on a known topic"),
     Cue("new_listener", "network", "", 0.5, P.EAVESDROPPING, "an unknown host listens", urgent=None),
-    Cue("new_setter", "network", "", 0.5, P.PARAMETER_CHANGED, "a new host sets a parameter", sudden=True),
+    Cue("new_setter", "network", "", 0.5, P.PARAMETER_CHANGED, "a new host changes a setting", lasting=0.0),
 )
+# fmt: on
 _NOTICES = {
     NoticeKind.SECOND_SOURCE: (P.INTERCEPTION, "one sender's messages come from a second machine"),
     NoticeKind.ALTERED_MESSAGE: (P.INTERCEPTION, "a message was changed on its way"),
@@ -92,9 +85,7 @@ _NOTICES = {
     ),
 }
 NOTICE_CUES = tuple(
-    Cue(
-        kind.value, "network", "", 0.5, pattern, label, False, None if pattern is P.ENUMERATION else 1.5, True
-    )
+    Cue(kind.value, "network", "", 0.5, pattern, label, lasting=0.0)
     for kind, (pattern, label) in _NOTICES.items()
 )
 CUES = (*SCANNER_CUES, *WITNESS_CUES, *TRAFFIC_CUES, *NOTICE_CUES)
@@ -114,6 +105,7 @@ CONTEXT: tuple[tuple[str, Modality, float], ...] = (
 
 FEATURES = (*(cue.name for cue in CUES), *(name for name, _, _ in CONTEXT))
 INDEX = {name: index for index, name in enumerate(FEATURES)}
+PRESENCE = slice(INDEX["has_lidar"], INDEX["has_network"] + 1)
 MODALITY_OF = np.array([*(cue.modality for cue in CUES), *(modality for _, modality, _ in CONTEXT)])
 UNITS = np.array([*(cue.resolution for cue in CUES), *(size for _, _, size in CONTEXT)])
 SIGNED = np.array([cue.signed for cue in CUES])

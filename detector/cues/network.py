@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.traffic import ControlCall, Notice, Sighted, StreamSlice
+from corrobot.collectors.traffic import ControlCall, Notice, NoticeKind, Sighted, StreamSlice
 from corrobot.detector.compiled import Floats
 from corrobot.detector.cues.catalogue import FEATURES, INDEX, NOTICE_CUES, TRAFFIC_CUES
 from corrobot.detector.cues.peers import Peers, is_command
@@ -17,6 +17,7 @@ from corrobot.detector.profile import NetworkProfile
 MOST_STREAMS = 512
 HELD = 6 * SECOND  # a notice or a stranger stays in the windows until Zeek would have repeated it
 SILENT = 5 * SECOND
+LEAD = 0.65  # the level of a fact that is worth a lead, and not a call
 LASTING = 3  # slices
 _CUES = slice(INDEX[TRAFFIC_CUES[0].name], INDEX[NOTICE_CUES[-1].name] + 1)
 _HAS_NETWORK = INDEX["has_network"]
@@ -34,7 +35,7 @@ class _Stream:
 
     def add(self, piece: StreamSlice) -> None:
         if piece.seen - self.last.seen > 2 * piece.duration * SECOND:
-            self.since = piece.seen
+            self.since, self.quickest = piece.seen, math.inf
         self.last = piece
         delay = math.nan
         if piece.delay_mean is not None:
@@ -66,7 +67,7 @@ class NetworkCues:
         self._profile = profile
         self._peers = Peers(profile, hosts) if profile else None
         self._streams: dict[tuple[str, str, str], _Stream] = {}
-        self._held: dict[str, int] = {}
+        self._held: dict[str, tuple[int, float]] = {}  # until when, and at what level
         self._newest = self._judged = 0  # the starts of the newest slice, and of the newest when last judged
         self._step = SECOND
         self._unbroken = 0  # since when some stream has flowed in every slice
@@ -76,28 +77,37 @@ class NetworkCues:
         self.heard = record.time
         peers, flow = self._peers, record.flow
         if isinstance(record, Notice):
-            self._hold(record.kind.value, record)
+            # Operators list topics all day. It is reconnaissance only from a host known to be a stranger.
+            routine = record.kind is NoticeKind.ENUMERATION and (
+                not peers or peers.knows(flow.source, flow.source_mac)
+            )
+            self._hold(record.kind.value, record, LEAD if routine else 1.0)
         elif isinstance(record, StreamSlice):
-            self._add(record)
-            if peers and self._profile and record.messages:
-                if not peers.may_publish(record):
-                    self._hold("new_commander" if is_command(record) else "new_publisher", record)
-                elif record.topic in self._profile.topics and not peers.knows(
-                    flow.destination, flow.destination_mac
-                ):
-                    self._hold("new_listener", record)
+            stranger = peers.stranger_in(record) if peers and record.messages else None
+            if stranger != "both":  # another robot's
+                self._add(record)
+            if stranger == "publisher":
+                self._hold("new_commander" if is_command(record) else "new_publisher", record)
+            elif stranger == "listener":
+                self._hold("new_listener", record)
         elif (
             isinstance(record, ControlCall)
             and record.effect == "set_parameter"
             and peers
+            and peers.knows(flow.destination, flow.destination_mac)
             and not peers.may_set(flow.source, flow.source_mac)
         ):
-            self._hold("new_setter", record)
+            self._hold("new_setter", record, LEAD if peers.knows(flow.source, flow.source_mac) else 1.0)
 
-    def _hold(self, cue: str, record: Sighted) -> None:
-        self._held[cue] = record.time + (HELD if isinstance(record, Notice | ControlCall) else 2 * SECOND)
+    def _hold(self, cue: str, record: Sighted, level: float = 1.0) -> None:
+        if level < self._held.get(cue, (0, 0.0))[1]:
+            return
+        self._held[cue] = (
+            record.time + (HELD if isinstance(record, Notice | ControlCall) else 2 * SECOND),
+            level,
+        )
         self.sources[cue] = record
-        self.features[INDEX[cue]] = self.features[_HAS_NETWORK] = 1.0
+        self.features[INDEX[cue]], self.features[_HAS_NETWORK] = level, 1.0
 
     def _add(self, piece: StreamSlice) -> None:
         if not self._newest - 60 * SECOND < piece.seen <= self._newest + 2 * self._step:
@@ -106,9 +116,7 @@ class NetworkCues:
         self._step = max(round(piece.duration * SECOND), 1)
         key = (piece.topic or piece.writer, piece.flow.source, piece.flow.destination)
         if key not in self._streams:
-            if len(self._streams) >= MOST_STREAMS * (
-                2 if self._profile and piece.topic in self._profile.topics else 1
-            ):
+            if len(self._streams) >= MOST_STREAMS * (2 if self._peers and self._peers.topic(piece) else 1):
                 return
             self._streams[key] = _Stream(piece)
         self._streams[key].add(piece)
@@ -122,14 +130,14 @@ class NetworkCues:
         elif self._newest != self._judged:
             self._judged = self._newest
             self._judge(time)
-        self._held = {cue: until for cue, until in self._held.items() if until > time}
+        self._held = {cue: held for cue, held in self._held.items() if held[0] > time}
         features = self.features
         features[_CUES] = 0.0
         features[_HAS_NETWORK] = present or bool(self._held)
         for cue, level in self._levels.items():
             features[INDEX[cue]] = level
-        for cue in self._held:
-            features[INDEX[cue]] = 1.0
+        for cue, (_, level) in self._held.items():
+            features[INDEX[cue]] = level
 
     def _raise(self, cue: str, level: float, stream: _Stream) -> None:
         if level > self._levels.get(cue, 0.0):
@@ -151,17 +159,17 @@ class NetworkCues:
         delays = [recent[-1][2] for _, recent in readings if not math.isnan(recent[-1][2])]
         volume = sum(recent[-1][1] for _, recent in readings) / seconds
         self.samples.append(TrafficSample(time, rates[-1], volume, max(delays, default=None)))
-        if not self._profile or not readings:
+        if not self._profile or not self._peers or not readings:
             return
         busiest = max(readings, key=lambda reading: reading[1][-1][0])[0]
-        if busiest.last.topic not in self._profile.topics:  # a new viewer multiplies the known ones
-            self._raise("flood", min(rates) / (2 * self._profile.highest_rate + 100) - 1, busiest)
-        self._judge_streams(self._profile, readings, moments[0], seconds)
-        self._judge_silence(self._profile)
+        if not self._peers.topic(busiest.last):  # a new viewer multiplies the known ones
+            self._raise("flood", 100 * (min(rates) / (2 * self._profile.highest_rate + 100) - 1), busiest)
+        self._judge_streams(self._peers, readings, moments[0], seconds)
+        self._judge_silence(self._peers)
 
     def _judge_streams(
         self,
-        profile: NetworkProfile,
+        peers: Peers,
         readings: list[tuple[_Stream, list[list[float]]]],
         start: int,
         seconds: float,
@@ -170,19 +178,19 @@ class NetworkCues:
         shortfalls: dict[tuple[str, str], list[tuple[float, _Stream]]] = {}
         delays: dict[tuple[str, str], list[tuple[list[float], _Stream]]] = {}
         for stream, recent in readings:
-            topic = profile.topics.get(stream.last.topic)
+            topic = peers.topic(stream.last)
             if topic is None:
                 continue
             counts = [messages for messages, _, _ in recent]
             link = (stream.last.flow.source, stream.last.flow.destination)
-            self._raise("flood", min(counts) / seconds / (topic.highest_rate + 2) - 1, stream)
+            self._raise("flood", 100 * (min(counts) / seconds / (topic.highest_rate + 2) - 1), stream)
             if not all(counts):
                 continue
             sizes = [volume / messages for messages, volume, _ in recent]
             outside = max(min(sizes) / max(topic.largest, 1) - 1, 1 - max(sizes) / max(topic.smallest, 1))
             self._raise("resized", 100 * outside, stream)
             if topic.steady and stream.since < start and stream.last.seen > start + 2 * self._step:
-                shortfall = 1 - (sum(counts) + 1) / (LASTING * seconds * topic.rate)
+                shortfall = 1 - max(counts) / (seconds * topic.rate)
                 shortfalls.setdefault(link, []).append((shortfall, stream))
             if not math.isnan(sum(added := [delay for _, _, delay in recent])):
                 delays.setdefault(link, []).append((added, stream))
@@ -195,28 +203,21 @@ class NetworkCues:
             for added, stream in late:
                 self._raise("delayed", min(a - b for a, b in zip(added, shared, strict=True)), stream)
 
-    def _judge_silence(self, profile: NetworkProfile) -> None:
+    def _judge_silence(self, peers: Peers) -> None:
         newest: dict[str, _Stream] = {}
-        flowing: dict[str, int] = {}
+        nameless, listening = set(), set()
         for stream in self._streams.values():
             piece = stream.last
-            if not piece.topic:  # it may be any of the silent ones: the tap missed its discovery
-                flowing[piece.flow.source] = max(piece.seen, flowing.get(piece.flow.source, 0))
-            elif piece.topic not in newest or piece.seen > newest[piece.topic].last.seen:
+            if self._newest - piece.seen <= self._step:
+                listening.add(piece.flow.destination)
+                if not piece.topic:  # it may be any of the silent ones: the tap missed its discovery
+                    nameless.add(piece.flow.source)
+            if piece.topic not in newest or piece.seen > newest[piece.topic].last.seen:
                 newest[piece.topic] = stream
-        for name, stream in newest.items():
+        for stream in newest.values():
             piece = stream.last
-            topic = profile.topics.get(name)
-            nameless = self._newest - flowing.get(piece.flow.source, 0) < SILENT
-            # A topic that only a viewer took ends with the viewer, and so do all the others that it took.
-            heard = (
-                any(
-                    other.last.flow.destination == piece.flow.destination
-                    and self._newest - other.last.seen < 2 * self._step
-                    for other in self._streams.values()
-                )
-                if self._newest - piece.seen > self._step
-                else False
-            )
-            if topic and topic.steady and heard and not nameless and not is_command(piece):
+            topic = peers.topic(piece)
+            # A topic that only a viewer took ends with the viewer, and commands end when the robot arrives.
+            expected = piece.flow.destination in listening and piece.flow.source not in nameless
+            if topic and topic.steady and expected and not is_command(piece):
                 self._raise("stopped", (self._newest - max(piece.seen, self._unbroken)) / SECOND - 1, stream)

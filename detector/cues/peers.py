@@ -7,14 +7,16 @@ publisher's place is adopted, and one that speaks beside it is a stranger.
 import ipaddress
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Literal
 
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import StreamSlice
-from corrobot.detector.profile import NetworkProfile
+from corrobot.detector.profile import NetworkProfile, TopicProfile
 
 MOST_HOSTS = 256
 SETTLING = 5 * SECOND  # after a publisher is adopted, for its own listeners to show
 SUCCESSION = 30 * SECOND  # of silence, before another host may take over a topic
+_EVERY_NODE = {"ros_discovery_info", "rosout", "parameter_events", "statistics"}  # sends or takes these
 
 
 def is_group(address: str) -> bool:
@@ -28,14 +30,15 @@ def is_command(piece: StreamSlice) -> bool:
     )
 
 
+def _tail(topic: str) -> str:
+    """The name without its first namespace."""
+    return topic[topic.find("/", 1) :] if topic.count("/") > 1 else topic
+
+
 class Peers:
     def __init__(self, profile: NetworkProfile, own: Collection[str]) -> None:
         self._profile = profile
-        self._own = []
-        self._own_macs = {entry.lower().replace("-", ":") for entry in own}
-        for entry in own:
-            with suppress(ValueError):  # a host name or a MAC
-                self._own.append(ipaddress.ip_network(entry, strict=False))
+        self._own = [ipaddress.ip_network(entry, strict=False) for entry in own]
         self._known = set(profile.hosts)
         self._roles = {address: address for address in profile.hosts}  # whom each host stands in for
         self._macs = {mac: address for address, macs in profile.hosts.items() for mac in macs}
@@ -44,9 +47,12 @@ class Peers:
             self._macs.update({mac: "" for mac in macs if self._macs[mac] != address})
         self._heard: dict[str, int] = {}  # when each trained host, or its stand-in, last published
         self._adopted: dict[str, int] = {}
+        self._tails = {_tail(name): name for name in profile.topics}
+        self._flowed: set[str] = set()
+        self._start = 0
 
     def knows(self, address: str, mac: str) -> bool:
-        if address in self._known or is_group(address) or mac in self._own_macs:
+        if address in self._known or is_group(address):
             return True
         if self._macs.get(mac):
             self._adopt(address, self._macs[mac], "")
@@ -65,16 +71,37 @@ class Peers:
     def role(self, address: str, mac: str) -> str:
         return self._macs.get(mac) or self._roles.get(address, "")
 
-    def may_publish(self, piece: StreamSlice) -> bool:
-        flow = piece.flow
-        topic = self._profile.topics.get(piece.topic)
+    def topic(self, piece: StreamSlice) -> TopicProfile | None:
+        """What training saw of a topic: under its own name, or in the namespace of a robot that is not here."""
+        topics = self._profile.topics
+        self._start = self._start or piece.seen
+        if piece.topic in topics:
+            self._flowed.add(piece.topic)
+            return topics[piece.topic]
+        twin = self._tails.get(_tail(piece.topic)) or self._tails.get(piece.topic)
+        return (
+            topics[twin] if twin and twin not in self._flowed and piece.seen - self._start > SECOND else None
+        )
+
+    def stranger_in(self, piece: StreamSlice) -> Literal["publisher", "listener", "both"] | None:
+        flow, topic = piece.flow, self.topic(piece)
+        if piece.topic.rpartition("/")[2] in _EVERY_NODE:
+            return None
+        listener_known = self.knows(flow.destination, flow.destination_mac)
         if topic is None:
-            return self.knows(flow.source, flow.source_mac) or not is_command(piece)
+            commands = is_command(piece) and listener_known and not is_group(flow.destination)
+            return "publisher" if commands and not self.knows(flow.source, flow.source_mac) else None
+        if self._may_publish(piece, topic):
+            return None if self.knows(flow.destination, flow.destination_mac) else "listener"
+        return "publisher" if listener_known else "both"
+
+    def _may_publish(self, piece: StreamSlice, topic: TopicProfile) -> bool:
+        flow = piece.flow
         roles = (self._roles.get(flow.source, ""), self._macs.get(flow.source_mac, ""))
         role = next((role for role in roles if role in topic.publishers), "")
         if not role and not is_command(piece):
             vacant = [host for host in topic.publishers if piece.seen - self._heard.get(host, 0) > SUCCESSION]
-            if len(vacant) == len(topic.publishers):
+            if vacant and len(vacant) == len(topic.publishers):
                 role = vacant[0]
                 self._adopt(flow.source, role, flow.source_mac)
                 self._adopted[role] = piece.seen

@@ -9,7 +9,6 @@ from corrobot.detector.compiled import Floats, compiled
 
 PARTS = 4  # buckets in a span
 BUCKETS = 3 * PARTS
-LONG = 10.0  # seconds; a longer span drops its two extreme buckets, since it may well hold a bump
 # A channel is a row: its buckets' errors and their divisors, with the open bucket last in each.
 _ERRORS, _DIVISORS = 0, BUCKETS + 1
 _SPAN, _FILLED, _IDLE, _VALUE = range(2 * BUCKETS + 2, 2 * BUCKETS + 6)
@@ -20,6 +19,12 @@ def channels(*spans: float) -> Floats:
     state = np.zeros((len(spans), _VALUE + 1))
     state[:, _SPAN] = spans
     return state
+
+
+@compiled
+def retract(channel: Floats) -> None:
+    """Take back the errors of the newest two buckets."""
+    channel[_ERRORS + BUCKETS] = channel[_ERRORS + BUCKETS - 1] = 0.0
 
 
 @compiled
@@ -56,10 +61,12 @@ def persist(channel: Floats, error: float, divisor: float, seconds: float) -> fl
                 divisors += channel[_DIVISORS + bucket]
                 least = bucket if channel[_ERRORS + bucket] < channel[_ERRORS + least] else least
                 most = bucket if channel[_ERRORS + bucket] > channel[_ERRORS + most] else most
-            if span > LONG:
-                errors -= channel[_ERRORS + least] + channel[_ERRORS + most]
-                divisors -= channel[_DIVISORS + least] + channel[_DIVISORS + most]
             mean = errors / divisors if channel[_DIVISORS + first] > 0.0 else 0.0
+            # Jitter cancels in the mean, and a bump is dropped with the extreme buckets: the milder counts.
+            errors -= channel[_ERRORS + least] + channel[_ERRORS + most]
+            divisors -= channel[_DIVISORS + least] + channel[_DIVISORS + most]
+            if abs(errors) < abs(mean) * divisors:
+                mean = errors / divisors
             lowest, highest = min(lowest, mean), max(highest, mean)
         channel[_VALUE] = max(lowest, 0.0) + min(highest, 0.0)
     return float(channel[_VALUE])

@@ -13,7 +13,7 @@ from corrobot.detector.calibration import Calibration
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.cues.catalogue import FEATURES, INDEX
 from corrobot.detector.cues.fitting import Fitting
-from corrobot.detector.cues.persistence import channels, persist
+from corrobot.detector.cues.persistence import channels, persist, retract
 from corrobot.detector.geometry import tracker
 from corrobot.detector.geometry.sweep import Grid
 from corrobot.detector.geometry.tracker import Tracker
@@ -70,11 +70,17 @@ def _judge(
     constrained = compared and measures[tracker.FACING] >= CONSTRAINING and measures[tracker.FIT] > 0.7
     too_long = travelled = 0.0
     # At a crawl and in a spin, millimetres of play would be a large share of the way.
-    if constrained and way > 0.06 * seconds + 0.2 * min(abs(turn), abs(wheels[2])):
+    if constrained and way > 0.08 * seconds + 0.2 * min(abs(turn), abs(wheels[2])):
         too_long = by_wheels - by_lidar
-        travelled = max(by_lidar, 0.5 * way) + 0.02 * seconds + 0.1 * abs(turn)
+        travelled = max(by_lidar, 0.5 * way) + 0.04 * seconds + 0.1 * abs(turn)
     moving = max(way, abs(turn), abs(wheels[2])) > 0.005 * seconds
     turning = seconds + 1.0 * min(abs(turn), abs(wheels[2])) if compared and moving else 0.0
+    if (
+        max(abs(out[_SPEED]) / 22, abs(out[_SPEED + 1]) / 15, abs(out[_TURN]) / 4, abs(out[_TURN + 1]) / 2.5)
+        > 1
+    ):
+        retract(lasting[2])  # what the shorter spans already show must not linger for a minute
+        retract(lasting[5])
     for span in range(3):
         out[_SPEED + span] = 100 * persist(lasting[span], too_long, travelled, seconds)
         out[_TURN + span] = math.degrees(persist(lasting[3 + span], wheels[2] - turn, turning, seconds))
@@ -144,6 +150,8 @@ class ScannerCues:
             kind = self._count - last_count > 1
             copies[kind] = min(copies[kind] + seconds, 3.0)
         elif copies[0] or copies[1]:  # a replay has holes where the memory was overwritten
+            if max(copies) > 1:
+                self._at = -math.inf  # the scans before were not of this place
             copies[:] = 0.0, max(copies[1] - seconds, 0.0)
         else:
             return

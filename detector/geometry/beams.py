@@ -2,31 +2,56 @@
 
 import math
 
+import numpy as np
+
 from corrobot.detector.compiled import Floats, compiled
-from corrobot.detector.geometry.sweep import MOVING, RANGE, Bearings, X, Y, bearing, sector_of
+from corrobot.detector.geometry.sweep import (
+    MOVING,
+    OCCUPIED,
+    RANGE,
+    SEEN_THROUGH,
+    Bearings,
+    X,
+    Y,
+    bearing,
+    sector_of,
+    seen,
+)
 
 # The rows of a scanner's memory of each sector.
 REACH, FRESH, OWED, DARK_FOR, ANCHOR, RIDDEN, SPIKE = range(7)
 ROWS = 7
+PARTS = 8
 SUDDEN = math.radians(7)
 
 
 @compiled
-def spikes(now: Floats, memory: Floats) -> float:
-    """The share of sectors whose return stands alone, in space that was just seen empty."""
-    count = 0.0
-    for i in range(len(now)):
+def spikes(
+    sweeps: Floats, views: Floats, newest: int, depth: int, bearings: Bearings, memory: Floats
+) -> float:
+    """The share of sectors whose return stands alone where the last sweeps saw through, and found nothing.
+
+    A table leg is hit now and then. Glass fills one part of the view, so each part counts only so far.
+    """
+    now = sweeps[newest]
+    counts = np.zeros(PARTS)
+    for i in range(1, len(now) - 1):
         distance = now[i, RANGE]
-        if distance < math.inf:
-            memory[REACH, i] = max(memory[REACH, i], distance)
         memory[SPIKE, i] = 0.0
-        if 0 < i < len(now) - 1 and distance < math.inf:
-            left, right = now[i - 1, RANGE] - distance, now[i + 1, RANGE] - distance
-            margin = 0.1 + 0.03 * distance
-            if min(abs(left), abs(right)) > margin and left * right > 0 and now[i, MOVING]:
-                memory[SPIKE, i] = 1.0
-                count += 1
-    return count / len(now)
+        left, right = now[i - 1, RANGE] - distance, now[i + 1, RANGE] - distance
+        if distance < math.inf and min(abs(left), abs(right)) > 0.1 + 0.03 * distance:
+            empty = False
+            for age in range(1, min(depth, 4) + 1):
+                verdict = seen(sweeps, views, (newest - age) % len(sweeps), bearings, now[i, X], now[i, Y])
+                empty = verdict >= SEEN_THROUGH or (empty and verdict != OCCUPIED)
+                if verdict == OCCUPIED:
+                    break
+            memory[SPIKE, i] = empty
+            counts[i * PARTS // len(now)] += empty
+    share = 0.0
+    for count in counts:
+        share += min(count / len(now), 0.15 / PARTS)
+    return share
 
 
 @compiled

@@ -20,27 +20,22 @@ from corrobot.detector.geometry.sweep import (
     Bearings,
     X,
     Y,
+    seen,
     sight,
 )
 
 NEAREST, CLOSE, FARTHEST = 0.3, 2.5, 6.0
 WALKING = 2.0  # m/s
+SMALLEST = 0.08  # metres
+LONGEST = 15.0  # seconds for which a change is followed
 SAMPLES = 9
 # A followed change is a row: these columns, then its sample points in each of three frames.
 KIND, WIDTH, CONFIRMED, LASTED, DOUBTED, IDLE, SHOWN, POINTS = range(8)
 BY_LIDAR, BY_WHEELS, BY_SCANNER = range(3)
 ROW = POINTS + 3 * 2 * SAMPLES
 APPEARED, VANISHED, WENT_DARK = 1, 2, 3
+LIT_UP = 4  # only a mark: it appeared where there had been no return
 MOST_FOLLOWED = 12
-
-
-@compiled
-def _seen(sweeps: Floats, views: Floats, slot: int, bearings: Bearings, x: float, y: float) -> int:
-    """What the sweep in `slot` says about a place in the newest sweep's frame."""
-    cos, sin = views[slot, 2], views[slot, 3]
-    return sight(
-        sweeps[slot], bearings, views[slot, 0] + cos * x - sin * y, views[slot, 1] + sin * x + cos * y
-    )
 
 
 @compiled
@@ -72,28 +67,28 @@ def mark_changes(
                 x, y = x - views[before, 0], y - views[before, 1]
                 x, y = cos * x + sin * y, cos * y - sin * x
             marks[side, i, 1], marks[side, i, 2], marks[side, i, 3] = x, y, distance * bearings[1]
-            verdict = _seen(sweeps, views, newest if side else before, bearings, x, y)
-            judged += verdict == OCCUPIED or verdict == SEEN_THROUGH
+            verdict = seen(sweeps, views, newest if side else before, bearings, x, y)
+            judged += OCCUPIED <= verdict <= SEEN_THROUGH
             contradicting += verdict == SEEN_THROUGH
             if distance > FARTHEST + 1.0:
                 continue
             if verdict < SEEN_THROUGH:
                 if (
                     not side
-                    and _seen(sweeps, views, (newest - min(depth, 4)) % ring, bearings, x, y) == SEEN_THROUGH
+                    and seen(sweeps, views, (newest - min(depth, 4)) % ring, bearings, x, y) == SEEN_THROUGH
                 ):
                     now[i, MOVING] = 1.0
                 continue
             sweep[i, MOVING] = 1.0
             empty = occupied = 0
             for age in range(2, depth + 1):
-                earlier = _seen(sweeps, views, (newest - age) % ring, bearings, x, y)
+                earlier = seen(sweeps, views, (newest - age) % ring, bearings, x, y)
                 empty += earlier >= SEEN_THROUGH
                 occupied += earlier == OCCUPIED
             if distance > FARTHEST:
                 continue
             if not side and empty >= 2 and occupied == 0:
-                marks[0, i, 0] = APPEARED
+                marks[0, i, 0] = LIT_UP if verdict == NO_RETURN else APPEARED
             elif side and occupied >= 3 and empty == 0:
                 marks[1, i, 0] = WENT_DARK if verdict == NO_RETURN else VANISHED
     return contradicting / judged
@@ -145,6 +140,56 @@ def _discount_growth(followed: Floats, marks: Floats, frames: Floats) -> None:
 
 
 @compiled
+def _undoes(followed: Floats, side: int, x: float, y: float, frames: Floats) -> bool:
+    """Whether a change at this place is the end of one that is being followed."""
+    for row in range(len(followed)):
+        if (
+            followed[row, WIDTH] > 0.15
+            and followed[row, CONFIRMED] >= 2
+            and (followed[row, KIND] == APPEARED) == side
+        ):
+            for frame in range(3):
+                pose = (frames[frame, 0], frames[frame, 1], frames[frame, 2])
+                middle_x, middle_y = sample_in_view(followed, row, frame, SAMPLES // 2, pose)
+                if math.hypot(middle_x - x, middle_y - y) < 1.0:
+                    return True
+    return False
+
+
+@compiled
+def _solidity(new: Floats, old: Floats, members: Floats) -> float:
+    """From 0 to 1: how far a new object stands clear of old surfaces, and is not ragged like a bush.
+
+    What only extends or shifts a surface comes of glass, of a dark stretch, or of a poor match.
+    """
+    clear = ragged = 0.0
+    for place in range(len(members)):
+        i = int(members[place])
+        gap = 1.0
+        for j in range(len(old)):
+            if old[j, 3]:
+                gap = min(gap, (old[j, 1] - new[i, 1]) ** 2 + (old[j, 2] - new[i, 2]) ** 2)
+        clear += min(max((math.sqrt(gap) - 0.1) / 0.25, 0.0), 1.0)
+        if 0 < place < len(members) - 1:
+            before, after = new[int(members[place - 1]), 3], new[int(members[place + 1]), 3]
+            bend = abs(before + after - 2 * new[i, 3]) / new[i, 3] * math.hypot(new[i, 1], new[i, 2])
+            ragged += bend > 0.08
+    return clear / len(members) * (1 - 0.3 * min(3 * ragged / len(members), 1.0))
+
+
+@compiled
+def _continues(sweep: Floats, edge: int, way: int) -> bool:
+    """Whether a surface goes on beyond an object's edge."""
+    for beyond in range(edge + way, edge + 4 * way, way):
+        if (
+            0 <= beyond < len(sweep)
+            and math.hypot(sweep[beyond, X] - sweep[edge, X], sweep[beyond, Y] - sweep[edge, Y]) < 0.25
+        ):
+            return True
+    return False
+
+
+@compiled
 def start_following(
     now: Floats, last: Floats, marks: Floats, seconds: float, frames: Floats, followed: Floats
 ) -> None:
@@ -165,21 +210,25 @@ def start_following(
             for i in range(seed, sectors):
                 if (i - end - 3) * own[end, 3] > 0.15:
                     break
-                apart = (
-                    math.hypot(own[i, 1] - own[end, 1], own[i, 2] - own[end, 2]) if own[i, 0] else math.inf
-                )
-                if apart < 0.2 + 3 * own[end, 3]:
-                    dark += own[i, 0] == WENT_DARK
+                if (
+                    own[i, 0]
+                    and math.hypot(own[i, 1] - own[end, 1], own[i, 2] - own[end, 2]) < 0.2 + 3 * own[end, 3]
+                ):
+                    dark += own[i, 0] >= WENT_DARK
                     own[i, 0], members[count], end = 0.0, i, i
                     count, covered, x, y = count + 1, covered + own[i, 3], x + own[i, 1], y + own[i, 2]
-            if count < 3:
-                continue
             x, y, width = x / count, y / count, covered * min((end - seed + 1) / count, 2.0)
+            if count < 3 or width < SMALLEST or _undoes(followed, side, x, y, frames):
+                continue
             radius = min(width, 1.0) / 2 + 0.15 + WALKING * seconds
+            if not side:
+                width *= _solidity(own, marks[1], members[:count])
+                if 2 * dark > count and (_continues(now, seed, -1) or _continues(now, end, 1)):
+                    width *= 0.4  # a dark wall that has begun to reflect
             width -= 2 * _moving_near(now if side else last, marks[1 - side], x, y, radius)
             # A pitching scanner lifts its plane onto or off things, and more so the further they are.
-            width *= min(1.0, (CLOSE / math.hypot(x, y)) ** 2)
-            if width > 0.08:
+            width *= min(1.0, (CLOSE / math.hypot(x, y)) ** 2.5)
+            if width > SMALLEST:
                 kind = (WENT_DARK if 2 * dark > count else VANISHED) if side else APPEARED
                 _follow(followed, kind, width, own, members[:count], frames)
 
@@ -224,12 +273,20 @@ def keep_following(now: Floats, bearings: Bearings, seconds: float, frames: Floa
             followed[row, LASTED] += seconds
             followed[row, DOUBTED] = followed[row, IDLE] = 0.0
             followed[row, SHOWN] = 1 + best_frame
+        elif (
+            followed[row, CONFIRMED] == 1
+            and not best_against
+            and not followed[row, DOUBTED]
+            and seconds < 0.15
+        ):
+            followed[row, CONFIRMED] = 2  # a fast robot has passed it, and nothing spoke against it
+            followed[row, SHOWN] = 1 + BY_LIDAR
         elif best_against >= 3:
             followed[row, DOUBTED] += 1
         if (
             followed[row, DOUBTED] > min(followed[row, CONFIRMED], 2)
             or followed[row, IDLE] > 5.0
-            or followed[row, LASTED] > 30.0
+            or followed[row, LASTED] > LONGEST
         ):
             followed[row, WIDTH] = followed[row, SHOWN] = 0.0
 

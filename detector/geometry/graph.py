@@ -4,13 +4,15 @@ import numpy as np
 
 from corrobot.detector.compiled import Floats
 from corrobot.detector.geometry.sweep import MOVING, RANGE, X, Y
-from corrobot.detector.scoring import NODES, Singles
+from corrobot.detector.scoring import NODE_FEATURES, NODES, Singles
 
 SOFTENING = 3.0  # metres; nodes are drawn in towards the scanner, so that all lie in the unit circle
 
 
-def graph_nodes(sweep: Floats) -> Singles:
+def graph_nodes(sweep: Floats | None) -> Singles:
     """For each node, flat: its nearest return's x and y, and the shares of its sectors that return and move."""
+    if sweep is None:
+        return np.zeros(NODES * NODE_FEATURES, np.float32)
     sectors = sweep[np.linspace(0, len(sweep) - 1, NODES * 10).round().astype(int)].reshape(NODES, 10, -1)
     ranges = np.nan_to_num(sectors[..., RANGE], nan=np.inf, posinf=np.inf)
     nearest = sectors[np.arange(NODES), ranges.argmin(axis=1)]

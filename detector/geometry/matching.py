@@ -7,6 +7,7 @@ from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry.sweep import NORMAL_X, NORMAL_Y, RANGE, Bearings, X, Y, bearing, sector_of
 
 MATCHED_POINTS = 200
+CARRIED = 1.0  # metres
 PULL = 0.3  # as strong as this many returns
 NOISE = 0.03  # metres from a surface that still count as on it
 
@@ -61,6 +62,8 @@ def _refine(
         distance = sweep[i, RANGE]
         if not 0.25 < distance < math.inf:
             continue
+        if distance < CARRIED and abs(distance - key[i, RANGE]) < 0.06:
+            continue  # it may be the robot's own load, which would vote for standing still
         arm_x, arm_y = cos * sweep[i, X] - sin * sweep[i, Y], sin * sweep[i, X] + cos * sweep[i, Y]
         x, y = arm_x + pose[0], arm_y + pose[1]
         centre = sector_of(bearing(x, y), bearings)

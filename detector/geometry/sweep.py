@@ -82,7 +82,7 @@ def fill_from_scan(
     first, step, nearest, farthest = fan
     farthest = min(farthest * 0.999, 1000.0)
     for sector in range(len(sweep)):
-        sweep[sector, RANGE] = math.nan
+        sweep[sector, RANGE] = sweep[sector, X] = math.nan
     cos, sin, cos_step, sin_step = math.cos(first), math.sin(first), math.cos(step), math.sin(step)
     for beam in range(len(ranges)):
         sector = sector_of(first + beam * step, bearings)
@@ -108,7 +108,7 @@ def fill_from_cloud(sweep: Floats, bearings: Bearings, points: NDArray[np.float3
         if heights[layer] > 0.015 * len(points):
             ground = -(layer + 0.5) / 20
     for sector in range(len(sweep)):
-        sweep[sector, RANGE] = math.inf
+        sweep[sector, RANGE] = sweep[sector, X] = math.inf
     for i in range(len(points)):
         a, b, c = points[i, 0], points[i, 1], points[i, 2]
         z = level[2, 0] * a + level[2, 1] * b + level[2, 2] * c
@@ -145,6 +145,15 @@ def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
     if nearest < distance:
         return HIDDEN
     return SEEN_THROUGH if nearest < math.inf else NO_RETURN
+
+
+@compiled
+def seen(sweeps: Floats, views: Floats, slot: int, bearings: Bearings, x: float, y: float) -> int:
+    """What the sweep in `slot` says about a place in the newest sweep's frame."""
+    cos, sin = views[slot, 2], views[slot, 3]
+    return sight(
+        sweeps[slot], bearings, views[slot, 0] + cos * x - sin * y, views[slot, 1] + sin * x + cos * y
+    )
 
 
 @compiled

@@ -96,11 +96,13 @@ def _step(
     coasting = (out[FORWARD] * stretch, out[LEFT] * stretch, out[TURN] * stretch)
     if math.isnan(wheels[0]):
         wheels = coasting
+    dark_before = out[DARK]
     for column in range(MEASURES):
         out[column] = 0.0
     for i in range(len(now)):
         now[i, MOVING] = 0.0
         if now[i, RANGE] < math.inf:
+            memory[beams.REACH, i] = max(memory[beams.REACH, i], now[i, RANGE])
             out[RETURNS] += 1 / len(now)
             out[CLOSENESS] += 1 / (1 + now[i, RANGE]) / len(now)
     motion, depth = (0.0, 0.0, 0.0), 0
@@ -125,15 +127,17 @@ def _step(
                 math.cos(turn),
                 math.sin(turn),
             )
+        out[DARK], out[DARK_LASTING] = beams.dark_sector(now, last, views[before], bearings, seconds, memory)
+        if out[DARK] < dark_before - beams.SUDDEN:
+            depth = 1  # what a dark sector hid is not new when it clears
         marks = np.zeros((2, len(now), 4))
         reach = memory[beams.REACH]
         out[CONTRADICTED] = changes.mark_changes(sweeps, views, newest, depth, bearings, reach, marks)
         if out[MATCHED]:
             changes.start_following(now, last, marks, seconds, frames, followed)
-        out[DARK], out[DARK_LASTING] = beams.dark_sector(now, last, views[before], bearings, seconds, memory)
+        out[SPIKES] = beams.spikes(sweeps, views, newest, depth, bearings, memory)
         out[RIDING] = beams.riding(now, bearings[1], seconds, memory)
     changes.widest(followed, out[WIDTHS:])
-    out[SPIKES] = beams.spikes(now, memory)
 
     # Matching against an older sweep drifts less, and tells what moves from what stands.
     away = compose(invert(_pose(poses, int(state[_KEY]))), pose)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.traffic import ControlCall, Notice, Sighted, StreamSlice
+from corrobot.collectors.traffic import ControlCall, GraphChange, Notice, Sighted, StreamSlice
 from corrobot.detector.cues.peers import is_command, is_group
 from corrobot.detector.learning.marks import Mark
 from corrobot.detector.profile import NetworkProfile, TopicProfile
@@ -38,9 +38,9 @@ class Survey:
         flow = record.flow
         if isinstance(record, Notice):
             self._accused.add(flow.source_mac if flow.source == record.victim else flow.source)
-        elif isinstance(record, ControlCall):
+        elif isinstance(record, ControlCall | GraphChange):
             self._meet(flow.source, flow.source_mac)
-            if record.effect == "set_parameter":
+            if isinstance(record, ControlCall) and record.effect == "set_parameter":
                 self._setters.add(flow.source)
         elif isinstance(record, StreamSlice) and record.messages:
             self._meet(flow.source, flow.source_mac)

@@ -14,7 +14,7 @@ from corrobot.collectors.records import SECOND, Telemetry, Topic
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.detector.calibration import consensus
 from corrobot.detector.compiled import Floats
-from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX, NOTICE_CUES, UNITS
+from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX, NOTICE_CUES, PRESENCE, UNITS
 from corrobot.detector.cues.fusion import Fusion, Window
 from corrobot.detector.cues.witnesses import Gains, agreed_gains
 from corrobot.detector.findings import MODALITIES
@@ -25,7 +25,7 @@ from corrobot.detector.learning.survey import Survey
 from corrobot.detector.learning.thresholds import BLOCK, block_peaks, caution, tail_threshold
 from corrobot.detector.model import Architecture, Card, Model, Span
 from corrobot.detector.profile import Profile, ScannerProfile
-from corrobot.detector.scoring import ERROR, NODE_FEATURES, NODES, SCORE, inputs_of, scalar_score, verdicts_of
+from corrobot.detector.scoring import ERROR, SCORE, inputs_of, scalar_score, verdicts_of
 
 SHORTEST = 8.0  # seconds of windows
 Progress = Callable[[float], None]  # is told the share of the whole that was just done
@@ -54,7 +54,7 @@ class Trained(NamedTuple):
     model: Model
     notes: list[str]  # what it accepted or refused on the network
     windows: list[Windows]
-    split: NDArray[np.str_]  # for each window: weights, thresholds or left_out
+    kept: NDArray[np.bool_]  # for each window, whether it was used
 
 
 def _play(baseline: Baseline, fusion: Fusion, survey: Survey | None, advance: Progress) -> None:
@@ -101,12 +101,11 @@ def measure(
 ) -> Windows:
     """A run's windows, as `detect` would see them."""
     rows: list[tuple[str, int, Floats, NDArray[np.float32] | None]] = []
-    empty = np.zeros(NODES * NODE_FEATURES, np.float32)
 
     def keep(window: Window) -> None:
         scanner = window.scanner
-        if window.features[INDEX["has_lidar"] : INDEX["has_network"] + 1].any():
-            graph = (graph_nodes(scanner.tracker.sweep) if scanner else empty) if graphs else None
+        if window.features[PRESENCE].any():
+            graph = graph_nodes(scanner.tracker.sweep if scanner else None) if graphs else None
             rows.append((scanner.identity.topic if scanner else "", window.time, window.features, graph))
 
     _play(baseline, Fusion(profile, keep), None, advance)
@@ -122,6 +121,17 @@ def measure(
 def _seconds(runs: Sequence[Windows], chosen: NDArray[np.bool_]) -> float:
     ticks = np.concatenate([run.times // SECOND * len(runs) + number for number, run in enumerate(runs)])
     return float(len(np.unique(ticks[chosen])))
+
+
+def _stretches(runs: Sequence[Windows], chosen: NDArray[np.bool_]) -> tuple[Span, ...]:
+    spans = []
+    for run, own in zip(
+        runs, np.split(chosen, np.cumsum([len(run.times) for run in runs])[:-1]), strict=True
+    ):
+        times = np.sort(run.times[own])
+        groups = np.split(times, np.flatnonzero(np.diff(times) > 1.5 * SECOND) + 1)
+        spans += [Span(run.run, int(group[0]), int(group[-1])) for group in groups if len(group)]
+    return tuple(spans)
 
 
 def train(baselines: Sequence[Baseline], settings: Settings, advance: Progress = lambda _: None) -> Trained:
@@ -209,9 +219,9 @@ def learn(
         scalar_threshold=max(float(margin * tail_threshold(scalar_peaks, 1)[0]) ** 2, 1e-4),
         trained_on=tuple(Span(run.run, int(run.times.min()), int(run.times.max())) for run in runs),
         left_out=tuple(span for found in spans for span in found),
+        held_out=_stretches(runs, held_out),
         seconds=seconds,
         held_out_seconds=_seconds(runs, held_out),
     )
     weights = {name: values.numpy() for name, values in network.state_dict().items()}
-    split = np.where(held_out, "thresholds", np.where(kept, "weights", "left_out"))
-    return Trained(Model(card, weights), [], runs, split)
+    return Trained(Model(card, weights), [], runs, kept)

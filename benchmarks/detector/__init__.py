@@ -1,0 +1,1 @@
+"""The detector's accuracy and speed: `python -m benchmarks.detector [SECTION...]`."""

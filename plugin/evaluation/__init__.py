@@ -1,0 +1,1 @@
+"""`corrobot evaluate`: runs the trials, and shows and exports their results."""
