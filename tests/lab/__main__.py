@@ -26,6 +26,7 @@ def _parser():
     _add_live(_add_run(command(_record), seconds=30), rosbridge_port=None)
     _add_live(_add_run(command(_serve), seconds=3600), rosbridge_port=9090)
     command(_zeek).add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    command(_pictures).add_argument("--out", type=Path, default=Path("docs/images"), metavar="DIR")
     benchmark = command(_benchmark)
     benchmark.add_argument("--out", type=Path, required=True, metavar="DIR")
     benchmark.add_argument("--labs", type=int, default=12, help="how many run at once")
@@ -105,6 +106,13 @@ def _benchmark(args):
     from tests.lab.benchmark import planned_runs, record_missing
 
     record_missing(args.out, args.labs, planned_runs())
+
+
+def _pictures(args):
+    """Draw the pictures in docs/lab.md."""
+    from tests.lab.pictures import draw_all
+
+    draw_all(args.out)
 
 
 def main():

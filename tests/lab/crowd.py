@@ -23,7 +23,7 @@ class Walker:
         else:
             self._bodies = [world.add_body(_TORSO, lift=_LEG.height), *(world.add_body(_LEG) for _ in "lr")]
         self.position, self._tries = None, 0
-        self._heading = self._speed = self._way_left = self._rest = self._stride = 0.0
+        self._facing = self._heading = self._speed = self._way_left = self._rest = self._stride = 0.0
 
     def enter(self, position):
         self.position = position
@@ -41,13 +41,14 @@ class Walker:
     def emerge(self, base, sight: float) -> bool:
         """Start out of the robot's sight and make for its path. False if no hiding place was found."""
         plan, random, eye = self._world.plan, self._random, (base.x, base.y)
-        ways, spread = [], 0.2 + 0.1 * self._tries  # it settles for less the longer that it looks
+        # It settles for less, the longer that it has looked.
+        ways, spread, farthest = [], 0.2 + 0.1 * self._tries, min(sight, 6 + 0.5 * self._tries)
         self._tries += 1
         for _ in range(60):
-            target = towards(eye, base.yaw + random.gauss(0, spread), random.uniform(1.5, 6))
+            target = towards(eye, base.yaw + random.gauss(0, spread), random.uniform(1.5, farthest))
             start = towards(target, random.uniform(-math.pi, math.pi), random.uniform(1, sight + 1))
             if (
-                plan.is_free(start, target, _CLEARANCE)
+                plan.is_free(start, target, _CLEARANCE, self._world.open_doors)
                 and plan.is_free(eye, target, 0)
                 and self._is_hidden(start, eye, sight)
             ):
@@ -56,8 +57,15 @@ class Walker:
             _, start, target = min(ways)
             self.position, self._tries = start, 0
             self.head_for(target, random.uniform(1.0, 1.4))
+            self._facing = self._heading  # a vehicle keeps it, as one on mecanum wheels can
             self._show()
         return bool(ways)
+
+    def obstruct(self, base):
+        """Make for a spot in front of the robot, if the way there is free."""
+        target = towards((base.x, base.y), base.yaw, 2.5)
+        if self._world.plan.is_free(self.position, target, _CLEARANCE):
+            self.head_for(target, 1.3)
 
     def is_hidden(self, base, sight):
         return self._is_hidden(self.position, (base.x, base.y), sight)
@@ -98,7 +106,7 @@ class Walker:
     def _show(self):
         x, y = self.position
         body, *legs = self._bodies
-        self._world.place(body, x, y, None if legs else self._heading)
+        self._world.place(body, x, y, None if legs else self._facing)
         cos, sin = math.cos(self._heading), math.sin(self._heading)
         swing = 0.22 * math.sin(self._stride * 4.5)
         for leg, side in zip(legs, (1, -1), strict=False):
@@ -122,6 +130,8 @@ class Door:
         if self._wait < 0:
             self._goal, self._wait = 2 * self._shut.half_x - self._goal, self._random.uniform(8, 40)
         gap = self._goal - self._opening
+        passable = self._goal and not gap and self._wait > 6
+        (self._world.open_doors.add if passable else self._world.open_doors.discard)(self._shut)
         if gap > 0 or (gap < 0 and math.hypot(base.x - self._shut.x, base.y - self._shut.y) > 1.8):
             self._opening += math.copysign(min(abs(gap), 0.7 * seconds), gap)
             self.show()

@@ -86,6 +86,8 @@ class Forger:
     def _phantom(self, measured, noise):
         if self._cart.position is None:
             self._cart.emerge(self._base, self._lidar.reach)
+        elif self._random.random() < 0.1:
+            self._cart.obstruct(self._base)
         self._cart.step(self._period, self._base)
         return self._forged_view(noise)
 

@@ -42,11 +42,14 @@ class Plan:
             )
         return self._bounds
 
-    def is_free(self, start, end, margin):
+    def is_free(self, start, end, margin, open_doors=()):
         """Whether the straight way from start to end is on the site and `margin` clear of all solids."""
         if max(abs(start[0]), abs(end[0])) > self.half_x or max(abs(start[1]), abs(end[1])) > self.half_y:
             return False
-        return not self._crossed(start, end, margin).any()
+        crossed = self._crossed(start, end, margin)
+        for door in open_doors:
+            crossed[len(self.solids) + self.doors.index(door)] = False
+        return not crossed.any()
 
     def blocks_sight(self, start, end):
         """Whether something solid and taller than a person stands in between. Doors may be open."""

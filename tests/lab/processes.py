@@ -30,6 +30,7 @@ class Launcher:
 
     def __init__(self, network: Network, stack: str, scratch: str, log):
         self.stack, self._log, self._started = stack, log, []
+        self.niceness = 0  # of what it starts
         self.master = f"http://{network.autonomy.address}:{MASTER_PORT}/"
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("ROS_", "RMW_"))}
         self._environment = inherited | {
@@ -53,14 +54,14 @@ class Launcher:
         options = {"cwd": ROOT, "stdout": self._log, "stderr": self._log} | options
         self._started = [process for process in self._started if process.returncode is None]
         self._started.append(where.start(*command, env=environment, **options))
-        set_priority(self._started[-1].pid, urgent=False)
+        set_priority(self._started[-1].pid, self.niceness)
         return self._started[-1]
 
 
-def set_priority(group: int, urgent: bool):
+def set_priority(group: int, niceness: int):
     """Of a process group. Whatever drives goes first, so that other work does not bend the robot's timing."""
     with suppress(PermissionError, ProcessLookupError):
-        os.setpriority(os.PRIO_PGRP, group, URGENT if urgent else 0)
+        os.setpriority(os.PRIO_PGRP, group, niceness)
 
 
 def kill(process):
@@ -119,7 +120,7 @@ class Node(asyncio.Protocol):
     async def join(self):
         topics = ({topic: TYPES[topic] for topic in names} for names in (self.publishes, self.subscribes))
         await self.ask("join", self.name, *topics)
-        set_priority(self.process.pid, urgent=True)
+        set_priority(self.process.pid, URGENT)
         self.joined = True
 
     async def stop(self, politely: bool):

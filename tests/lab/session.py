@@ -71,6 +71,7 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
         with suppress(PermissionError):
             os.setpriority(os.PRIO_PROCESS, 0, URGENT)
         stack.callback(os.setpriority, os.PRIO_PROCESS, 0, max(0, os.nice(0)))
+        launcher.niceness = URGENT + 5  # a restart must be prompt, but is still a burst of work
         driving = asyncio.ensure_future(live.drive())
         await asyncio.sleep(0)
         _write_labels(out, live.labels())
@@ -111,7 +112,7 @@ async def _start_capture(network, launcher, path):
     async def capturing():
         return path.exists()
 
-    set_priority(capture.pid, urgent=True)
+    set_priority(capture.pid, URGENT)
     await until(capturing, "the start of tcpdump")
     return capture
 

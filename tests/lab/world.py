@@ -19,6 +19,7 @@ class World:
 
     def __init__(self, plan: Plan):
         self.plan = plan
+        self.open_doors: set[Solid] = set()  # those that will stay so for a while
         self._bodies: list[str] = []
 
     def add_body(self, shape: Solid, *, lift: float = 0.0, forged: bool = False) -> int:
