@@ -24,9 +24,7 @@ from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import EXPECTED, RANGE, SCORE, Blank, Rule, Scorer
 
 MINUTE = 60 * SECOND
-FOREIGN = 1.25  # wider thresholds for a scanner that the model was not trained on
 _NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue in CUES])
-_MEASURED = np.array([[bool(cue.unit), False] for cue in CUES])
 
 
 class Detector:
@@ -52,7 +50,7 @@ class Detector:
         self._incidents = Incidents(robot, policy, partial(describe, robot, self._id, fusion), self._out)
         self._vitals = Vitals(robot, self._id, model.card.modalities if model else (), fusion)
         self._inventory = Inventory(robot, profile.network)
-        self._scorers: dict[tuple[str, bool], Scorer] = {}
+        self._scorers: dict[str, Scorer] = {}
         self._peaks, self._present = np.zeros(len(CUES)), np.zeros(len(MODALITIES))
         self._speeds: deque[float] = deque([0.0], maxlen=5)
 
@@ -73,7 +71,7 @@ class Detector:
         """What a user should know about how the records so far were scored."""
         return [
             f"the model was not trained on a scanner like the one on {topic}, so that calibrates itself while the "
-            "robot drives and has wider thresholds; train on this robot for the best results"
+            "robot drives; train on this robot for the best results"
             for topic, scanner in self.fusion.scanners.items()
             if scanner.foreign and self._model
         ]
@@ -83,17 +81,16 @@ class Detector:
         self._out.clear()
         return findings
 
-    def _scorer(self, foreign: bool) -> Scorer:
+    def _scorer(self) -> Scorer:
         if not (model := self._model):
             return Scorer(Blank(), 1, _NOTICES_ONLY)
-        limits = model.limits * np.where(_MEASURED & foreign, FOREIGN, 1.0)
         scalar = model.card.scalar_threshold if self._rule == "scalar" else None
-        return Scorer(model.network, model.card.steps, limits, scalar)
+        return Scorer(model.network, model.card.steps, model.limits, scalar)
 
     def _score(self, window: Window) -> None:
         time, features, scanner = window
-        key = (scanner.identity.topic, scanner.foreign) if scanner else ("", False)
-        scorer = self._scorers.get(key) or self._scorers.setdefault(key, self._scorer(key[1]))
+        key = scanner.identity.topic if scanner else ""
+        scorer = self._scorers.get(key) or self._scorers.setdefault(key, self._scorer())
         graph = graph_nodes(scanner.tracker.sweep) if scanner and scorer.wants_graph else None
         highest = scorer.score(features, graph)
         verdict = scorer.verdict

@@ -10,6 +10,7 @@ from corrobot.collectors.records import SECOND
 from corrobot.detector.evaluation.drills import DRILLS
 from corrobot.detector.evaluation.outcomes import Summary, calls, catches, false_alerts, is_silence, trace
 from corrobot.detector.evaluation.trials import Ground
+from corrobot.detector.learning.training import Settings
 
 STRENGTHS = (0.33, 0.66, 1.0)
 
@@ -33,13 +34,13 @@ def clean(model, part):
 @cache
 def drilled(model, part, kind, strength):
     """For each seed: the exercise's drills that count, and the trace."""
-    ground = _ground(model, part)
-    passes = [ground.drill(model, ground.exercise(kind, strength, seed)) for seed in seeds(part)]
+    over = ground(model, part)
+    passes = [over.drill(model, over.exercise(kind, strength, seed)) for seed in seeds(part)]
     return [(part.sound(attacks), found) for attacks, found in passes]
 
 
 @cache
-def _ground(model, part):
+def ground(model, part):
     return Ground.of(part.records, model)
 
 
@@ -62,8 +63,6 @@ def measure(pairs, strength=1.0, kinds=DRILLS):
 
 
 def own_models(names=MAIN, **settings):
-    from corrobot.detector.learning.training import Settings
-
     return [(model_of(training, Settings(**settings)), test) for training, test in halves(names)]
 
 
@@ -153,3 +152,14 @@ def transfer():
     )
     for result in results.values():
         list_false(result)
+
+
+def architectures():
+    """Without the longest recording, on which the graph model is slow."""
+    choices = {
+        "compact, W = 1": {},
+        "compact, W = 10": {"steps": 10},
+        "graph, W = 10": {"architecture": "graph", "steps": 10},
+    }
+    rows = [[name, *row(measure(own_models(MAIN[1:], **settings)))] for name, settings in choices.items()]
+    show("Architectures, on Freiburg 079, CSAIL and Almería", ["model", *HEADER], rows)

@@ -178,6 +178,14 @@ def _solidity(new: Floats, old: Floats, members: Floats) -> float:
 
 
 @compiled
+def _bulge(sweep: Floats, first: int, middle: int, last: int) -> float:
+    """How far the middle return lies off the line through the other two."""
+    x, y = sweep[last, X] - sweep[first, X], sweep[last, Y] - sweep[first, Y]
+    across = x * (sweep[middle, Y] - sweep[first, Y]) - y * (sweep[middle, X] - sweep[first, X])
+    return float(abs(across)) / math.hypot(x, y)
+
+
+@compiled
 def _continues(sweep: Floats, edge: int, way: int) -> bool:
     """Whether a surface goes on beyond an object's edge."""
     for beyond in range(edge + way, edge + 4 * way, way):
@@ -223,8 +231,9 @@ def start_following(
             radius = min(width, 1.0) / 2 + 0.15 + WALKING * seconds
             if not side:
                 width *= _solidity(own, marks[1], members[:count])
-                if 2 * dark > count and (_continues(now, seed, -1) or _continues(now, end, 1)):
-                    width *= 0.4  # a dark wall that has begun to reflect
+                plain = 2 * dark > count or _bulge(now, seed, int(members[count // 2]), end) < 0.05
+                if plain and (_continues(now, seed, -1) or _continues(now, end, 1)):
+                    width *= 0.4  # more of a wall that is dark, or just as high as the scanner
             width -= 2 * _moving_near(now if side else last, marks[1 - side], x, y, radius)
             # A pitching scanner lifts its plane onto or off things, and more so the further they are.
             width *= min(1.0, (CLOSE / math.hypot(x, y)) ** 2.5)

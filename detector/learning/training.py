@@ -47,14 +47,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     seed: int = 0
     screening: bool = True
     marks: tuple[Mark, ...] = ()
-    samples: int | None = None  # learn from only so many windows, spread evenly
 
 
 class Trained(NamedTuple):
     model: Model
     notes: list[str]  # what it accepted or refused on the network
-    windows: list[Windows]
-    kept: NDArray[np.bool_]  # for each window, whether it was used
 
 
 def _play(baseline: Baseline, fusion: Fusion, survey: Survey | None, advance: Progress) -> None:
@@ -147,17 +144,17 @@ def train(baselines: Sequence[Baseline], settings: Settings, advance: Progress =
             "there is nothing to learn from: no scans, odometry or ROS traffic; try `corrobot inspect`"
         )
     topics = {topic.name: replace(topic, messages=0) for baseline in baselines for topic in baseline.topics}
-    trained = learn(runs, profile, tuple(topics.values()), settings, lambda share: advance(0.3 * share))
-    return trained._replace(notes=survey.notes)
+    model = _learn(runs, profile, tuple(topics.values()), settings, lambda share: advance(0.3 * share))
+    return Trained(model, survey.notes)
 
 
-def learn(
+def _learn(
     runs: list[Windows],
     profile: Profile,
     topics: tuple[Topic, ...],
     settings: Settings,
     advance: Progress = lambda _: None,
-) -> Trained:
+) -> Model:
     from corrobot.detector.learning.autoencoder import fit, reconstruct, sequences_of
 
     accepted = accepted_deviations(settings.marks)
@@ -170,10 +167,6 @@ def learn(
         raise InputError(
             f"only {seconds:.0f} s are usable{left}, and training needs {SHORTEST:.0f} s; record more"
         )
-    if settings.samples:
-        usable = np.flatnonzero(kept)
-        kept[:] = False
-        kept[usable[np.linspace(0, len(usable) - 1, settings.samples).astype(int)]] = True
 
     # Whole blocks go to one side or the other, since neighbouring windows are nearly the same.
     length = min(BLOCK, int(seconds * SECOND / 4))
@@ -224,4 +217,4 @@ def learn(
         held_out_seconds=_seconds(runs, held_out),
     )
     weights = {name: values.numpy() for name, values in network.state_dict().items()}
-    return Trained(Model(card, weights), [], runs, kept)
+    return Model(card, weights)
