@@ -16,8 +16,11 @@ from corrobot.collectors.rosbridge.connection import Address, Closed, Connection
 # All times are in seconds.
 FIRST_RETRY, LONGEST_RETRY = 0.5, 15.0
 STEADY_AFTER = 10.0  # a connection that lasts this long resets the backoff
-STALLED_AFTER, LONGEST_STALL = 3.0, 30.0
-LONGEST_UNHEARD = 300.0  # for topics that are silent by nature
+STALLED_AFTER = 3.0
+RENEW_EVERY = 6.0
+RENEW_RARELY = 10  # times slower, for topics that are silent by nature
+RELEASE = 1.0  # how long a stalled topic is let go
+RECONNECT_AFTER = 30.0  # when every topic has stalled
 ASK_AGAIN_AFTER = 30.0  # for topics that appear late
 METER_SPAN = 2.0
 BEAT = 0.5
@@ -50,9 +53,10 @@ class _Subscription:
     topic: Topic
     needed: float  # the throttle that the model allows
     throttle: float
-    active: float  # when it was last heard or asked for
-    patience: float = STALLED_AFTER
-    heard: bool = False
+    asked: float = 0.0  # when it was last subscribed to
+    heard: float = 0.0  # when it last gave a message
+    released: float = 0.0  # when it was let go, if it is
+    renewals: int = 0
     # Since the meter was last read:
     messages: int = 0
     bytes: int = 0
@@ -92,6 +96,7 @@ class Client:
         self._on_record, self._on_news = on_record, on_news
         self._scan_throttle = _THROTTLE_SHARE / (scan_rate or SCAN_RATE)
         self._subscriptions: dict[str, _Subscription] = {}
+        self._period = 0
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -124,7 +129,8 @@ class Client:
         status.sockets.append(connection.local)
         self._on_news(f"connected to {self.address}")
         self._subscriptions = {}
-        metered, asked, counted = time.monotonic(), -float("inf"), 0
+        began = metered = time.monotonic()
+        asked, counted = -float("inf"), 0
         while True:
             self._subscribe_to_new(connection)
             if self._choose and time.monotonic() - asked > (
@@ -135,7 +141,7 @@ class Client:
                 self._subscribe_to_new(connection)
             await connection.keep_alive(BEAT)
             now = time.monotonic()
-            self._revive(connection, now)
+            self._revive(connection, now, now - began)
             if now - metered >= METER_SPAN:
                 status.bytes += connection.bytes - counted
                 status.mbit = (connection.bytes - counted) * 8e-6 / (now - metered)
@@ -159,31 +165,47 @@ class Client:
             if name not in self._subscriptions:
                 throttle = 0.0 if topic.type in _OCCASIONAL else _MOTION_THROTTLE
                 throttle = self._scan_throttle if topic.type in _SCANNERS else throttle
-                self._subscriptions[name] = _Subscription(topic, throttle, throttle, time.monotonic())
+                self._subscriptions[name] = _Subscription(topic, throttle, throttle)
                 self._subscribe(connection, self._subscriptions[name])
 
     def _subscribe(self, connection: Connection, subscription: _Subscription) -> None:
+        # On ROS 2, a subscription made before a best-effort publisher exists gets nothing, and neither do
+        # the clients that come to share it. Without a type, the bridge refuses an unknown topic instead.
         topic = subscription.topic
-        connection.subscribe(
-            topic.name, topic.type, cbor=topic.type in _SCANNERS, throttle=subscription.throttle
-        )
+        type = topic.type if topic.type in _OCCASIONAL else None
+        connection.subscribe(topic.name, type, cbor=topic.type in _SCANNERS, throttle=subscription.throttle)
+        subscription.asked, subscription.released = time.monotonic(), 0.0
 
-    def _revive(self, connection: Connection, now: float) -> None:
-        """A subscription fails without a word, so silence is the only sign."""
+    def _revive(self, connection: Connection, now: float, age: float) -> None:
+        """A subscription fails without a word, so silence is the only sign.
+
+        Clients share the bridge's subscription, which is made anew only when all have let go. So they let
+        go by the time of day, and `watch` and `record` on one bridge do it together.
+        """
         regular = [each for each in self._subscriptions.values() if each.topic.type not in _OCCASIONAL]
-        if any(each.heard for each in regular) and all(each.patience >= LONGEST_STALL for each in regular):
+        if 0 < max((each.heard for each in regular), default=0) < now - RECONNECT_AFTER:
             connection.close("every topic has stalled")
+        before, self._period = self._period, int(time.time() / RENEW_EVERY)
+        due = self._period != before
         for each in self._subscriptions.values():
-            occasional = each.topic.type in _OCCASIONAL
-            if now - each.active > each.patience + each.throttle and not (occasional and each.heard):
-                if not (occasional or each.heard) and each.patience == 2 * STALLED_AFTER:
+            if each.released:
+                if now - each.released >= RELEASE:
+                    self._subscribe(connection, each)
+            elif each.topic.type in _OCCASIONAL:
+                if due and not each.heard and self._period % RENEW_RARELY == 0 and age > STALLED_AFTER:
+                    self._release(connection, each, now)
+            elif not each.heard and age < STALLED_AFTER and now - each.asked >= RELEASE:
+                self._subscribe(connection, each)  # a bridge that has just started is still discovering
+            elif due and now - max(each.heard, each.asked) > STALLED_AFTER + each.throttle:
+                if not each.heard and each.renewals == 1:
                     self._on_news(f"nothing comes on {each.topic.name}; subscribing again until it does")
-                # Only a new subscription on ROS 2 takes the quality of service of a late publisher.
-                connection.unsubscribe(each.topic.name)
-                self._subscribe(connection, each)
-                self.status.resubscriptions += 1
-                each.active = now
-                each.patience = min(2 * each.patience, LONGEST_UNHEARD if occasional else LONGEST_STALL)
+                self._release(connection, each, now)
+
+    def _release(self, connection: Connection, subscription: _Subscription, now: float) -> None:
+        connection.unsubscribe(subscription.topic.name)
+        subscription.released = now
+        subscription.renewals += 1
+        self.status.resubscriptions += 1
 
     def _cap(self, connection: Connection, span: float) -> None:
         """Share max_mbit out: light topics get what they use, and heavy ones equal parts of the rest."""
@@ -211,7 +233,7 @@ class Client:
         if subscription is None:
             raise Refused(f"{frame.topic[:100]} was not subscribed to")
         topic = subscription.topic
-        subscription.active, subscription.patience, subscription.heard = time.monotonic(), STALLED_AFTER, True
+        subscription.heard = time.monotonic()
         subscription.messages += 1
         subscription.bytes += size
         try:

@@ -162,18 +162,18 @@ class Connection(asyncio.BufferedProtocol):
         if self.cause:
             raise Closed(self.cause)
 
-    def subscribe(self, topic: str, type: str, *, cbor: bool = False, throttle: float = 0) -> None:
+    def subscribe(self, topic: str, type: str | None, *, cbor: bool = False, throttle: float = 0) -> None:
         # The fragment size overrides the bridge's max_message_size, above which it drops CBOR silently.
         # ROS 1 refuses the /msg/ form of a type, and a queue would make throttled data old.
         self._send(
             op="subscribe",
             id=f"corrobot:{topic}",
             topic=topic,
-            type=type.replace("/msg/", "/"),
             compression="cbor" if cbor else "none",
             throttle_rate=round(throttle * 1000),
             queue_length=0,
             fragment_size=frames.MAX_FRAME,
+            **({"type": type.replace("/msg/", "/")} if type else {}),
         )
 
     def unsubscribe(self, topic: str) -> None:

@@ -14,6 +14,7 @@ from corrobot.collectors.bags import BagWriter
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TWIST_STAMPED, Refused
 from corrobot.collectors.records import Command, Telemetry, Topic
+from corrobot.collectors.sources import MARKER
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.collectors.zeek import LogWriter
 from corrobot.service.clock import Clock
@@ -65,7 +66,7 @@ class Recording:
         """The robot's folder. Its label keeps it apart from the others, which overlap it in time."""
         home = self._folder / robot
         home.mkdir(exist_ok=True)
-        (home / "corrobot.json").write_text(json.dumps({"format": FORMAT, "robot": robot}) + "\n")
+        (home / MARKER).write_text(json.dumps({"format": FORMAT, "robot": robot}) + "\n")
         return home
 
     def _log(self, robot: str) -> LogWriter:

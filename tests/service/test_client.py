@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 import numpy as np
 import pytest
+from websockets.asyncio.client import connect
 from websockets.asyncio.server import broadcast, serve
 
 from corrobot.collectors import messages
@@ -30,6 +31,8 @@ def hurried(monkeypatch):
         "FIRST_RETRY": 0.02,
         "LONGEST_RETRY": 0.1,
         "STALLED_AFTER": 0.2,
+        "RENEW_EVERY": 0.4,
+        "RELEASE": 0.1,
     }.items():
         monkeypatch.setattr(module, name, seconds)
 
@@ -96,13 +99,17 @@ def test_without_rosapi_it_says_what_to_do():
     asyncio.run(scenario())
 
 
-def test_a_best_effort_publisher_that_starts_late_is_heard():
+def test_a_best_effort_publisher_that_starts_late_is_heard_and_no_other_client_starves():
     async def scenario():
         bridge = StandIn(2)
         async with bridge.serve(), listening(bridge.url) as client:
-            await until(lambda: len(bridge.requests) >= 2)
-            await both_arrive(bridge, client)
-            assert client.status.resubscriptions and client.status.connections == 1
+            await until(lambda: client.status.resubscriptions and bridge.requests[-1]["op"] == "subscribe")
+            bridge.advertise("/scan")
+            async with connect(bridge.url, proxy=None) as console:
+                await console.send('{"op": "subscribe", "topic": "/scan", "type": "sensor_msgs/LaserScan"}')
+                await until(lambda: bridge.subscribers("/scan") == 2)
+                await both_arrive(bridge, client)
+            assert client.status.connections == 1
 
     asyncio.run(scenario())
 

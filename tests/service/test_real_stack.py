@@ -181,7 +181,13 @@ def test_a_live_attack_reaches_the_server_and_restarts_heal(stack, tmp_path, ope
         assert found["source"]["mac"].lower().replace("-", ":") == attack["attacker"]["mac"]
 
         rig.until(
-            lambda: time.sleep(1) or any(e["event"]["action"] == "incident-closed" for e in indexed(server))
+            lambda: (
+                time.sleep(1)
+                or any(
+                    e["event"]["action"] == "incident-closed" and moment(e) > attack["end"]
+                    for e in indexed(server)
+                )
+            )
         )
         restarted = time.time()
         for restart, figure in (
@@ -194,6 +200,8 @@ def test_a_live_attack_reaches_the_server_and_restarts_heal(stack, tmp_path, ope
                 lambda figure=figure, before=before: watch.metrics()[figure] > before + 150 or time.sleep(0.5)
             )
         assert watch.metrics()["connections_total"] >= 2
+        time.sleep(15)  # longer than the detector takes to miss a sensor
+        rig.until(lambda: watch.health()["robots"]["rover"]["state"] == "healthy")
         assert watch.metrics()["refused_total"] == 0
         assert watch.stop() == recorder.stop() == 0
         live = alerts(indexed(server))
@@ -208,7 +216,10 @@ def test_a_live_attack_reaches_the_server_and_restarts_heal(stack, tmp_path, ope
         a["event"]["id"] for a in live
     ]
     # A second client's messages arrive at other moments, so its alerts have other ids.
-    apart = detected(tmp_path / "recorded", to_stdout, capfd)
+    apart, live = (
+        [alert for alert in each if attack["start"] < moment(alert) < restarted]
+        for each in (detected(tmp_path / "recorded", to_stdout, capfd), live)
+    )
     assert len({a["corrobot"]["incident"]["id"] for a in apart}) == len(
         {a["corrobot"]["incident"]["id"] for a in live}
     )
