@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.lab import effects
-from tests.lab.scenarios import ATTACKS, HARDSHIPS, PLAIN, STACKS
+from tests.lab.benchmark import folder_name, record_missing
+from tests.lab.scenarios import ATTACKS, HARDSHIPS, PLAIN, STACKS, Run
 
 LAB = sys.executable, "-m", "tests.lab"
 STAGED = ("node_restart", "switched_off", "bad_wifi", "cpu_stall", "viewer")
@@ -126,3 +127,11 @@ def test_a_bad_request_gets_a_message(tmp_path, arguments, complaint):
     assert done.returncode == 1
     assert complaint in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_benchmark_records_only_what_is_missing(tmp_path):
+    done, missing = (Run(seed=seed, seconds=1, stack="cyclone") for seed in (1, 2))
+    (tmp_path / "train" / folder_name(done)).mkdir(parents=True)
+    record_missing(tmp_path, 2, [("train", done), ("test", missing)])
+    [labels] = tmp_path.rglob("labels.json")
+    assert labels.parent == tmp_path / "test" / folder_name(missing)
