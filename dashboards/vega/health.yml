@@ -27,7 +27,7 @@ transform:
       : test('drifted', datum.states) ? 'drifted' : test('healthy', datum.states) ? 'healthy' : 'parked'
 mark: {type: tick, thickness: 6, opacity: 1}
 encoding:
-  x: {field: time, type: temporal, title: null, axis: {grid: false}, scale: {padding: 6}}
+  x: {field: time, type: temporal, title: null, axis: {grid: false, format: "%d %b %H:%M", tickCount: 5}, scale: {padding: 6}}
   y: {field: key, type: nominal, title: null, sort: null}
   color:
     field: state

@@ -28,14 +28,15 @@ class Summary(Struct):
 def summarise(events: Iterable[Event]) -> Summary:
     incidents: dict[tuple[str, str], dict[str, Event]] = defaultdict(dict)
     health: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    heard: dict[str, float] = {}
     first, last = float("inf"), float("-inf")
     for event in events:
         time, robot, own = event.time.timestamp(), event.host.name, event.corrobot
         first, last = min(first, time), max(last, time)
         if robot:
-            states = health[robot]
+            heard[robot] = max(heard.get(robot, time), time)
             if own.health.state:
-                states.append((time, own.health.state))
+                health[robot].append((time, own.health.state))
         if own.incident.id or event.event.kind == "alert":
             # Keyed by event id, since files that overlap hold the same event twice.
             incidents[robot, own.incident.id or event.event.id][event.event.id] = event
@@ -45,7 +46,7 @@ def summarise(events: Iterable[Event]) -> Summary:
     return Summary(
         start=first if first <= last else None,
         end=last if first <= last else None,
-        robots={robot: _spans(health[robot], last) for robot in sorted(health)},
+        robots={robot: _spans(health[robot], heard[robot]) for robot in sorted(heard)},
         incidents=[sorted(phases.values(), key=_order) for phases in incidents.values()],
     )
 

@@ -4,7 +4,7 @@ import pytest
 
 from corrobot import report
 from corrobot.collectors.records import SECOND
-from corrobot.detector.findings import Pattern, Scene, Severity
+from corrobot.detector.findings import Pattern, Scene, Severity, Suspect
 from tests.analyst import made_up
 from tests.analyst.browser import chromium, opened
 from tests.analyst.documents import parsed
@@ -49,6 +49,13 @@ def test_it_opens_on_the_worst_incident_with_all_that_triage_needs(page_of):
         assert page.locator("#incident figure").count() == 5
         assert page.locator("#incident circle.doubted").count() == 60
         assert page.get_attribute("#incident a", "href").startswith("https://kibana.example/app/dashboards")
+
+
+def test_a_borrowed_address_is_shown_as_the_victims(page_of):
+    with page_of(lines_of(made_up.incident(suspect=Suspect(made_up.FLOW, borrowed_address=True)))) as page:
+        assert page.inner_text("#incident dl").startswith(
+            "MAC\n02-42-AC-11-00-66\nPoses as\n10.0.0.66 (the victim)"
+        )
 
 
 def test_every_incident_can_be_shown(page_of):

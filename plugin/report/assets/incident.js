@@ -43,11 +43,12 @@ function facts(title, rows) {
 }
 
 function suspectFacts({ source, destination, network, zeek, corrobot: { suspect = {} } }) {
-  const borrowed = suspect.borrowed_address && html("em", {}, " is the victim's: go by the MAC");
+  const borrowed = suspect.borrowed_address;
   return (
     facts("Suspect", [
-      ["Address", source?.address && [code(source.address), borrowed]],
+      ["Address", !borrowed && code(source?.address)],
       ["MAC", code(source?.mac)],
+      ["Poses as", borrowed && [code(source?.address), html("em", {}, " (the victim)")]],
       ["Program", code(suspect.node)],
       ["Topic", code(suspect.topic)],
       ["Sent to", code(destination?.address)],
@@ -109,6 +110,7 @@ function course({ events, closing }) {
 function incidentView(incident) {
   const { alert, closing } = incident;
   const own = alert.corrobot;
+  const peak = (closing?.corrobot.evidence ? closing : alert).corrobot;
   const context = [
     alert.host?.geo?.name,
     `${utc(incident.time)} UTC`,
@@ -122,8 +124,8 @@ function incidentView(incident) {
     incident.suppressed && html("p", { class: "action" }, html("b", {}, "Called nobody. "), incident.suppressed),
     !incident.suppressed && own.first_action &&
       html("p", { class: "action" }, html("b", {}, "Do first. "), own.first_action, own.contact && [" ", html("b", {}, "Contact: "), own.contact]),
-    own.incident && html("div", { class: "facts" }, evidenceFacts((closing?.corrobot.evidence ? closing : alert).corrobot), suspectFacts(incident.accusing)),
-    pictures(own.scene ?? {}, (incident.start - timeOf(alert)) / 1000),
+    own.incident && html("div", { class: "findings" }, scanPicture(own.scene ?? {}), evidenceFacts(peak), suspectFacts(incident.accusing)),
+    linePictures(own.scene ?? {}, (incident.start - timeOf(alert)) / 1000),
     html("div", { class: "facts" }, course(incident), otherFacts(incident)),
   ].filter(Boolean);
 }

@@ -21,6 +21,7 @@ function show(incident) {
 function choose(incident) {
   show(incident);
   incident.row.scrollIntoView({ block: "nearest" });
+  incident.mark?.scrollIntoView({ block: "nearest" });
   history.replaceState(null, "", `#${encodeURIComponent(incident.id)}`);
 }
 

@@ -46,7 +46,7 @@ function linePicture(title, times, series, least, began) {
   const step = roundStep((highest - lowest) / 4);
   const [low, high] = [Math.floor(lowest / step) * step, Math.ceil(highest / step) * step];
   const first = Math.min(times[0], -1);
-  const x = scale(first, 0, 40, 308);
+  const x = scale(first, 0, 34, 244);
   const y = scale(low, high, 108, 8);
   const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
   const line = ([kind, , each]) => {
@@ -60,13 +60,13 @@ function linePicture(title, times, series, least, began) {
   const onset = x(Math.max(began, first));
   const picture = svg(
     "svg",
-    { viewBox: "0 0 324 128", role: "img", "aria-label": title },
+    { viewBox: "0 0 260 128", role: "img", "aria-label": title },
     began < 0 && svg("rect", { class: "trouble", x: onset, y: 8, width: x(0) - onset, height: 100 }),
     multiples(low, high, step).map((value) => [
-      svg("path", { class: "grid", d: `M40 ${y(value)}H308` }),
-      svg("text", { x: 35, y: y(value) + 3, "text-anchor": "end" }, short.format(value)),
+      svg("path", { class: "grid", d: `M34 ${y(value)}H244` }),
+      svg("text", { x: 29, y: y(value) + 3, "text-anchor": "end" }, short.format(value)),
     ]),
-    multiples(first, 0, roundStep(-first / 5)).map((time) =>
+    multiples(first, 0, roundStep(-first / 4)).map((time) =>
       svg("text", { x: x(time), y: 123, "text-anchor": "middle" }, time ? `${time} s` : "alert"),
     ),
     drawn.map(line),
@@ -75,21 +75,20 @@ function linePicture(title, times, series, least, began) {
 }
 
 // `began` is in seconds from the alert.
-function pictures(scene, began) {
+function linePictures(scene, began) {
   const { motion = {}, traffic = {} } = scene;
   const degrees = 180 / Math.PI;
   const charts = [
     linePicture("Speed, m/s", motion.time, [
-      ["motion", "by the wheels", motion.wheel_speed],
-      ["lidar", "by the LiDAR", motion.lidar_speed],
+      ["motion", "wheels", motion.wheel_speed],
+      ["lidar", "LiDAR", motion.lidar_speed],
     ], 0.2, began),
     linePicture("Turning, °/s", motion.time, [
-      ["motion", "by the wheels", motion.wheel_turn_rate, degrees],
-      ["lidar", "by the LiDAR", motion.lidar_turn_rate, degrees],
+      ["motion", "wheels", motion.wheel_turn_rate, degrees],
+      ["lidar", "LiDAR", motion.lidar_turn_rate, degrees],
     ], 10, began),
     linePicture("Network, messages a second", traffic.time, [["network", "rate", traffic.messages_per_second]], 5, began),
-    linePicture("Network, ms later than normal", traffic.time, [["network", "delay", traffic.delay, 1000]], 10, began),
-  ];
-  const all = [scanPicture(scene), ...charts].filter(Boolean);
-  return all.length ? html("div", { class: "pictures" }, all) : null;
+    linePicture("Network delay, ms over normal", traffic.time, [["network", "delay", traffic.delay, 1000]], 10, began),
+  ].filter(Boolean);
+  return charts.length ? html("div", { class: "pictures" }, charts) : null;
 }
