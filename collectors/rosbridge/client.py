@@ -12,6 +12,7 @@ from corrobot.collectors.messages import Refused
 from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.rosbridge import frames
 from corrobot.collectors.rosbridge.connection import Address, Closed, Connection
+from corrobot.collectors.rosbridge.throttles import OCCASIONAL, Throttle, adjust
 
 # All times are in seconds.
 FIRST_RETRY, LONGEST_RETRY = 0.5, 15.0
@@ -28,10 +29,6 @@ MAX_TOPICS = 64
 SCAN_RATE = 10.0  # Hz, where no model says what it needs
 
 _SCANNERS = (messages.LASER_SCAN, messages.POINT_CLOUD)  # CBOR fails on the other types' fixed-size arrays
-_OCCASIONAL = (messages.TWIST, messages.TWIST_STAMPED, messages.TF)  # every message counts: no throttle
-_MOTION_THROTTLE = 0.015
-# A throttle drops what comes too soon, so it must leave room for jitter.
-_THROTTLE_SHARE = 0.6
 
 
 @dataclass
@@ -51,15 +48,11 @@ class Status:
 @dataclass
 class _Subscription:
     topic: Topic
-    needed: float  # the throttle that the model allows
-    throttle: float
+    throttle: Throttle
     asked: float = 0.0  # when it was last subscribed to
     heard: float = 0.0  # when it last gave a message
     released: float = 0.0  # when it was let go, if it is
     renewals: int = 0
-    # Since the meter was last read:
-    messages: int = 0
-    bytes: int = 0
 
 
 async def offered_topics(connection: Connection, timeout: float = 5.0) -> list[Topic] | None:
@@ -94,7 +87,8 @@ class Client:
         self.address = address  # a new one is used from the next connection
         self._choose, self._max_mbit, self._clock = choose, max_mbit, clock
         self._on_record, self._on_news = on_record, on_news
-        self._scan_throttle = _THROTTLE_SHARE / (scan_rate or SCAN_RATE)
+        self._scan_rate = scan_rate or SCAN_RATE
+        self._throttles: dict[str, Throttle] = {}  # they outlast a connection
         self._subscriptions: dict[str, _Subscription] = {}
         self._period = 0
 
@@ -163,17 +157,18 @@ class Client:
     def _subscribe_to_new(self, connection: Connection) -> None:
         for name, topic in self.topics.items():
             if name not in self._subscriptions:
-                throttle = 0.0 if topic.type in _OCCASIONAL else _MOTION_THROTTLE
-                throttle = self._scan_throttle if topic.type in _SCANNERS else throttle
-                self._subscriptions[name] = _Subscription(topic, throttle, throttle)
+                throttle = self._throttles.setdefault(name, Throttle(topic.type, self._scan_rate))
+                self._subscriptions[name] = _Subscription(topic, throttle)
                 self._subscribe(connection, self._subscriptions[name])
 
     def _subscribe(self, connection: Connection, subscription: _Subscription) -> None:
         # On ROS 2, a subscription made before a best-effort publisher exists gets nothing, and neither do
         # the clients that come to share it. Without a type, the bridge refuses an unknown topic instead.
         topic = subscription.topic
-        type = topic.type if topic.type in _OCCASIONAL else None
-        connection.subscribe(topic.name, type, cbor=topic.type in _SCANNERS, throttle=subscription.throttle)
+        type = topic.type if topic.type in OCCASIONAL else None
+        connection.subscribe(
+            topic.name, type, cbor=topic.type in _SCANNERS, throttle=subscription.throttle.spacing
+        )
         subscription.asked, subscription.released = time.monotonic(), 0.0
 
     def _revive(self, connection: Connection, now: float, age: float) -> None:
@@ -182,7 +177,7 @@ class Client:
         Clients share the bridge's subscription, which is made anew only when all have let go. So they let
         go by the time of day, and `watch` and `record` on one bridge do it together.
         """
-        regular = [each for each in self._subscriptions.values() if each.topic.type not in _OCCASIONAL]
+        regular = [each for each in self._subscriptions.values() if each.topic.type not in OCCASIONAL]
         if 0 < max((each.heard for each in regular), default=0) < now - RECONNECT_AFTER:
             connection.close("every topic has stalled")
         before, self._period = self._period, int(time.time() / RENEW_EVERY)
@@ -191,12 +186,12 @@ class Client:
             if each.released:
                 if now - each.released >= RELEASE:
                     self._subscribe(connection, each)
-            elif each.topic.type in _OCCASIONAL:
+            elif each.topic.type in OCCASIONAL:
                 if due and not each.heard and self._period % RENEW_RARELY == 0 and age > STALLED_AFTER:
                     self._release(connection, each, now)
             elif not each.heard and age < STALLED_AFTER and now - each.asked >= RELEASE:
                 self._subscribe(connection, each)  # a bridge that has just started is still discovering
-            elif due and now - max(each.heard, each.asked) > STALLED_AFTER + each.throttle:
+            elif due and now - max(each.heard, each.asked) > STALLED_AFTER + each.throttle.spacing:
                 if not each.heard and each.renewals == 1:
                     self._on_news(f"nothing comes on {each.topic.name}; subscribing again until it does")
                 self._release(connection, each, now)
@@ -208,25 +203,17 @@ class Client:
         self.status.resubscriptions += 1
 
     def _cap(self, connection: Connection, span: float) -> None:
-        """Share max_mbit out: light topics get what they use, and heavy ones equal parts of the rest."""
+        subscriptions = list(self._subscriptions.values())
+        before = [each.throttle.spacing for each in subscriptions]
         over = self.status.mbit > self._max_mbit
-        left = 0.9 * self._max_mbit * 1e6 / 8  # bytes a second
-        used = sorted(
-            (each for each in self._subscriptions.values() if each.messages), key=lambda each: each.bytes
-        )
-        for index, each in enumerate(used):
-            share, rate = left / (len(used) - index), each.bytes / span
-            left -= min(share, rate)
-            throttle = max(each.needed, each.bytes / each.messages / share)
-            each.messages = each.bytes = 0
-            if over and rate > share and throttle > each.throttle:
-                self._on_news(
-                    f"{each.topic.name} is throttled to {1 / throttle:.2g} Hz to stay under max_mbit"
-                )
-            elif throttle >= 0.7 * each.throttle:
-                continue
-            each.throttle = throttle
-            self._subscribe(connection, each)
+        adjust([each.throttle for each in subscriptions], span, self._max_mbit, over)
+        for each, old in zip(subscriptions, before, strict=True):
+            if (new := each.throttle.spacing) != old and not each.released:
+                self._subscribe(connection, each)
+                if new > each.throttle.needed:
+                    self._on_news(
+                        f"{each.topic.name} is throttled to {1 / new:.2g} Hz to stay under max_mbit"
+                    )
 
     def _on_publish(self, frame: frames.Frame, size: int) -> None:
         subscription = self._subscriptions.get(frame.topic)
@@ -234,8 +221,8 @@ class Client:
             raise Refused(f"{frame.topic[:100]} was not subscribed to")
         topic = subscription.topic
         subscription.heard = time.monotonic()
-        subscription.messages += 1
-        subscription.bytes += size
+        subscription.throttle.messages += 1
+        subscription.throttle.bytes += size
         try:
             records = frames.records(frame, size, topic.type, topic.name, self._clock())
         except Refused as error:

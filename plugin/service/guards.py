@@ -34,11 +34,16 @@ class Guard:
         self.shed = self.faults = 0
         self.latest = 0  # the time of the last record of any kind
         self.heard = 0  # of the last telemetry; before any, of the last traffic, or of the start
-        self._has_telemetry = False
+        self._waiting, self._has_telemetry = True, False
         self._gap = (0, 0)
         self._transforms: dict[str, Transform] = {}
 
     def take(self, record: Record) -> None:
+        if self._waiting and not isinstance(record, Tick):
+            # A recording has no ticks, so its detector starts at this record. The live one must too.
+            self._waiting = False
+            self.queue.clear()
+            self.detector = self.create()
         self.queue.append(record)
         self.latest = record.time
         if isinstance(record, Tick):

@@ -14,6 +14,7 @@ from corrobot.collectors import messages
 from corrobot.collectors.records import Cloud, Odometry, Scan, Topic
 from corrobot.collectors.rosbridge import Address, Client, connection, frames, tls_context
 from corrobot.collectors.rosbridge import client as module
+from corrobot.collectors.rosbridge.throttles import Throttle, adjust
 from corrobot.collectors.topics import choose_topics
 from tests.lab.rosbridge import StandIn
 from tests.search_server import free_port
@@ -85,7 +86,6 @@ def test_topics_are_found_through_rosapi_and_nothing_is_published(ros):
             ("cbor", 0),
             ("none", 0),
         ]
-        assert 50 <= asked["/scan"]["throttle_rate"] < 100
 
     asyncio.run(scenario())
 
@@ -169,23 +169,51 @@ def test_tls_checks_both_sides_and_a_proxy_gets_its_header(tmp_path):
     asyncio.run(scenario())
 
 
-def test_a_heavy_topic_is_throttled_to_the_cap_and_a_light_one_is_not(monkeypatch):
+def test_the_bridge_is_told_to_throttle_a_heavy_topic(monkeypatch):
     monkeypatch.setattr(module, "METER_SPAN", 0.2)
-    cloud = Cloud(1, 1, "/points", "lidar", np.ones((5000, 3), np.float32))
+    cloud = Cloud(1, 1, "/points", "lidar", np.ones((10_000, 3), np.float32))
+
+    def throttle():
+        return [request["throttle_rate"] for request in bridge.requests if request["op"] == "subscribe"][
+            -1
+        ] / 1000
 
     async def scenario():
-        bridge = StandIn()
-        topics = [Topic("/points", messages.POINT_CLOUD), TOPICS[1]]
-        async with bridge.serve(), listening(bridge.url, topics, max_mbit=1) as client:
+        async with (
+            bridge.serve(),
+            listening(bridge.url, [Topic("/points", messages.POINT_CLOUD)], max_mbit=1) as client,
+        ):
             await until(
-                lambda: "throttled" in "".join(client.news),
-                lambda: [bridge.publish(r) for r in (cloud, ODOM)],
+                lambda: "throttled" in "".join(client.news) and throttle() > 0.5,
+                lambda: bridge.publish(cloud),
             )
-            await until(lambda: any(request.get("throttle_rate", 0) > 100 for request in bridge.requests))
-        throttles = {r["topic"]: r["throttle_rate"] for r in bridge.requests if r["op"] == "subscribe"}
-        assert cloud.points.nbytes * 8 / (throttles["/points"] / 1000) < 1e6 and throttles["/odom"] < 25
+        assert 0.6e6 < cloud.points.nbytes * 8 / throttle() < 1e6
 
+    bridge = StandIn()
     asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("type", "rate", "size", "spacing"),
+    [
+        (messages.LASER_SCAN, 10, 1700, 0),
+        (messages.LASER_SCAN, 40, 4500, 0.06),
+        (messages.ODOMETRY, 50, 800, 0),
+        (messages.IMU, 400, 700, 0.015),
+        (messages.TWIST, 100, 200, 0),
+        (messages.POINT_CLOUD, 10, 50_000, 0),
+        (messages.POINT_CLOUD, 10, 450_000, 0.2),
+        (messages.POINT_CLOUD, 20, 4_500_000, 2),
+    ],
+)
+def test_only_what_is_too_fast_or_too_heavy_is_throttled(type, rate, size, spacing):
+    throttle, spacings = Throttle(type, scan_rate=10), []
+    for _ in range(10):
+        throttle.messages = round(2 / max(throttle.spacing, 1 / rate))
+        throttle.bytes = throttle.messages * size
+        adjust([throttle], 2, 20, over=throttle.bytes * 8 / 2 > 20e6)
+        spacings.append(throttle.spacing)
+    assert spacings[3:] == pytest.approx([spacing] * 7)
 
 
 @asynccontextmanager
