@@ -78,6 +78,8 @@ export {
 		last: time;
 		## How the first few messages begin, if they may be service requests.
 		requests: vector of string;
+		## The GUID of an RTPS reader that takes the stream, if one has shown.
+		reader: string;
 	};
 
 	## The length of a slice. Slices begin at whole multiples of it.
@@ -115,6 +117,7 @@ export {
 		heartbeats: count &default=0;
 		nacks: count &default=0;
 		requests: vector of string &default=vector();
+		reader: string &default="";
 	};
 
 	## Begins a slice. Call it before counting if network time has reached *m$end*.
@@ -179,7 +182,8 @@ function close_slice(m: Meter)
 	    $duration=slice_duration, $messages=m$messages, $bytes=m$bytes,
 	    $published=m$published, $gaps=m$gaps, $repeats=m$repeats,
 	    $heartbeats=m$heartbeats, $nacks=m$nacks, $encrypted=m$encrypted,
-	    $flow=flow, $first=m$first, $last=m$last, $requests=m$requests);
+	    $flow=flow, $first=m$first, $last=m$last, $requests=m$requests,
+	    $reader=m$reader);
 
 	if ( m$messages > ( m$before == never ? 1 : 0 ) )
 		{

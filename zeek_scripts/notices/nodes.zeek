@@ -29,7 +29,7 @@ global registrations: table[addr, count, string] of Registration
 # When a node was last seen to publish, by host and name.
 global publishing: table[addr, string] of time &write_expire=1min;
 # The latest newcomer, by master and name. Before Noetic, a master does not say which node it ends.
-global replacements: table[addr, string] of GraphInfo &write_expire=1min;
+global replacements: table[addr, string] of GraphInfo &write_expire=node_expiry;
 global masters: set[addr] &write_expire=node_expiry;
 
 # A node that has published within this time is running.
@@ -104,15 +104,21 @@ hook examine_call(rec: CallInfo)
 		# The master ends the old node on behalf of whoever registered last.
 		rec$effect = "register";
 
-		if ( [rec$src, rec$topic] !in replacements
-		    || apart(rec$ts, replacements[rec$src, rec$topic]$ts) > running_time )
-			report_takeover(rec$flow, rec$topic, rec$dst);
-		else
+		# It may try for minutes. If the latest to be seen is the one it ends, the newcomer is on its own host.
+		if ( [rec$src, rec$topic] !in replacements )
 			{
-			local cause = replacements[rec$src, rec$topic];
-			if ( cause$src != rec$dst )
-				report_takeover(cause$flow, cause$node, rec$dst);
+			report_takeover(rec$flow, rec$topic, rec$dst);
+			return;
 			}
+
+		local latest = replacements[rec$src, rec$topic];
+
+		if ( latest$src == rec$dst
+		    && fmt(":%d/", rec$dst_port) in latest$endpoint + "/" )
+			report_takeover(rec$flow, latest$node, rec$dst);
+		else if ( latest$src != rec$dst
+		    && ( rec$topic != "" || apart(rec$ts, latest$ts) < running_time ) )
+			report_takeover(latest$flow, latest$node, rec$dst);
 		}
 	else if ( rec$src !in shutdown_hosts )
 		{

@@ -66,11 +66,11 @@ type Reader: record {
 	tail: string &default="";
 	foreign_bytes: count &default=0;
 	is_ros: bool &default=F;
-	gzipped: bool &default=F;
 };
 
 redef record connection += {
 	xmlrpc: Reader &optional;
+	xmlrpc_gzipped: bool &optional;
 };
 
 const roles: table[string] of string = {
@@ -278,17 +278,17 @@ function read_text(c: connection, data: string)
 	reader$parts = vector();
 	}
 
-event found(state: signature_state, data: string)
+function begin_reading(c: connection, is_orig: bool)
 	{
-	++state$conn$ros_readers;
-	state$conn$xmlrpc = Reader($is_orig=state$is_orig);
-	}
-
-event stream_deliver(c: connection, is_orig: bool, data: string)
-	{
-	if ( ! c?$xmlrpc )
+	if ( c?$xmlrpc )
 		return;
 
+	c$xmlrpc = Reader($is_orig=is_orig);
+	++c$ros_readers;
+	}
+
+function read_or_leave(c: connection, is_orig: bool, data: string)
+	{
 	local reader = c$xmlrpc;
 
 	if ( is_orig == reader$is_orig )
@@ -303,25 +303,37 @@ event stream_deliver(c: connection, is_orig: bool, data: string)
 	ROS::release_stream(c);
 	}
 
+event found(state: signature_state, data: string)
+	{
+	begin_reading(state$conn, state$is_orig);
+	}
+
+event stream_deliver(c: connection, is_orig: bool, data: string)
+	{
+	if ( c?$xmlrpc )
+		read_or_leave(c, is_orig, data);
+	}
+
 event http_header(c: connection, is_orig: bool, name: string, value: string)
 	{
-	if ( name == "CONTENT-ENCODING" && is_orig && c?$xmlrpc )
-		c$xmlrpc$gzipped = T;
+	if ( name == "CONTENT-ENCODING" && is_orig )
+		c$xmlrpc_gzipped = T;
 	}
 
 event gunzipped(f: fa_file, data: string)
 	{
 	for ( _, c in f$conns )
 		if ( c?$xmlrpc )
-			read_text(c, data);
+			read_or_leave(c, T, data);
 	}
 
 event file_over_new_connection(f: fa_file, c: connection, is_orig: bool)
 	{
-	if ( ! is_orig || ! c?$xmlrpc || ! c$xmlrpc$gzipped )
+	if ( ! is_orig || ! c?$xmlrpc_gzipped )
 		return;
 
-	c$xmlrpc$gzipped = F;
+	delete c$xmlrpc_gzipped;
+	begin_reading(c, T);
 	Files::add_analyzer(f, Files::ANALYZER_DATA_EVENT, Files::AnalyzerArgs(
 	    $stream_event=gunzipped));
 	}

@@ -94,7 +94,8 @@ function stamp_of(both: count): time
 
 # Handles the DATA or DATA_FRAG in d[at:end], whose first eight bytes are *header*.
 function parse_data(c: connection, is_orig: bool, d: string, at: count,
-    end: count, header: count, le: bool, prefix: string, stamp: time)
+    end: count, header: count, le: bool, prefix: string, stamp: time,
+    addressee: count)
 	{
 	local qos = at + 8 + ( le ? header >> 48 : bytestring_to_count(d[at + 6 : at + 8]) );
 	local start = ( header & INLINE_QOS ) == 0 ? qos : skip_parameters(d, qos, end,
@@ -137,6 +138,9 @@ function parse_data(c: connection, is_orig: bool, d: string, at: count,
 
 	local path = path_of(c, is_orig, guid, payload);
 
+	if ( addressee != 0 && path$meter$reader == "" && d[at + 11] != "\x00" )
+		path$meter$reader = d[addressee : addressee + 12] + d[at + 8 : at + 12];
+
 	if ( fragmented )
 		take_message(path, number, bytestring_to_count(d[at + 32 : at + 36], le),
 		    stamp, bytestring_to_count(d[at + 24 : at + 28], le),
@@ -160,10 +164,10 @@ function parse_other(c: connection, is_orig: bool, d: string, at: count,
 	local kind = bytestring_to_count(d[at]);
 	local entity = d[at + 8 : at + 12];
 
-	if ( kind == ACKNACK ? lstrip(d[at + 24 : end - 4], "\x00") != "" : kind ==
-	    NACK_FRAG )
-		count_nack(d[addressee : addressee + 12] + entity, is_orig ? c$id$orig_h :
-		    c$id$resp_h);
+	if ( kind == ACKNACK || kind == NACK_FRAG )
+		count_answer(d[addressee : addressee + 12] + entity, prefix + d[at + 4 : at + 8],
+		    is_orig ? c$id$orig_h : c$id$resp_h, kind == NACK_FRAG
+		    || lstrip(d[at + 24 : end - 4], "\x00") != "");
 	else if ( kind == GAP )
 		skip_numbers(prefix + entity, is_orig ? c$id$resp_h : c$id$orig_h, d[at + 12 :
 		    end], bytestring_to_count(d[at + 1]) % 2 == 1);
@@ -213,7 +217,7 @@ function parse_datagram(c: connection, is_orig: bool, d: string)
 		if ( kind >= DATA )
 			{
 			if ( kind <= DATA_FRAG )
-				parse_data(c, is_orig, d, at, end, header, le, prefix, stamp);
+				parse_data(c, is_orig, d, at, end, header, le, prefix, stamp, addressee);
 			else if ( kind < VENDOR_SPECIFIC )
 				parse_other(c, is_orig, d, at, end, prefix, addressee);
 			}

@@ -419,6 +419,14 @@ hook ROS::examine_stream(rec: ROS::StreamInfo) &priority=5
 		if ( is_request(known$topic) )
 			report_requests(rec);
 		}
+	else if ( rec$reader[:12] in participants
+	    && rec$reader[12:] in participants[rec$reader[:12]]$endpoints )
+		{
+		# The tap has lost the writer's one announcement, but its reader takes the same topic.
+		local reader = participants[rec$reader[:12]]$endpoints[rec$reader[12:]];
+		rec$topic = ros_topic(reader$topic);
+		rec$msg_type = reader$msg_type;
+		}
 
 	if ( rec$messages > 0 )
 		hook heard_from(p, rec$flow, rec$last, entity);

@@ -37,6 +37,9 @@ export {
 const unfragmented_size = 1472;
 const max_credited_gap = 3;
 
+# This much of a datagram's one message lies in its first IP fragment.
+const sure_size = 960;
+
 # Enough of a service request for the name of its first parameter.
 const request_head = 320;
 
@@ -204,14 +207,25 @@ function path_of(c: connection, is_orig: bool, guid: string, payload: string)
 	return path;
 	}
 
-function report_altered(w: Writer, path: Path, number: count)
+# After a loss, Zeek may complete a datagram with a stale IP fragment of the same
+# id. Only what shares the first fragment with the message's number is sure.
+function surely_differ(a: string, b: string): bool
 	{
+	local packet = get_current_packet_header();
+	local size = packet?$ip ? packet$ip$len : ( packet?$ip6 ? packet$ip6$len : 0 );
+
+	return size < packet$l2$cap_len
+	    || ( size < |a| + sure_size / 4 && a[:sure_size] != b[:sure_size] );
+	}
+
+function report_altered(path: Path, number: count, before: string,
+    after: string)
+	{
+	local w = path$writer;
 	local now = network_time();
 
 	if ( now - w$altered < ROS::notice_interval )
 		return;
-
-	w$altered = now;
 
 	# The source that came last is the suspect, whichever copy came first.
 	local eldest = path;
@@ -229,6 +243,14 @@ function report_altered(w: Writer, path: Path, number: count)
 		    && ( other$meter$flow$src != path$meter$flow$src || other$mac != path$mac ) )
 			youngest = other;
 		}
+
+	local newcomer = youngest$since - eldest$since >= ROS::slice_duration
+	    && ( youngest$mac != eldest$mac || youngest$meter$flow$src != eldest$meter$flow$src );
+
+	if ( ! newcomer && ! surely_differ(before, after) )
+		return;
+
+	w$altered = now;
 
 	local n = ROS::notice_row(ROS::Altered_Message, youngest$meter$flow, "rtps",
 	    fmt("Message %d was seen with two different contents", number));
@@ -331,7 +353,7 @@ function take_message(path: Path, number: count, size: count, stamp: time,
 	else if ( [w$guid, piece] in held )
 		{
 		if ( held[w$guid, piece] != payload && ! w$sealed )
-			report_altered(w, path, number);
+			report_altered(path, number, held[w$guid, piece], payload);
 
 		return;
 		}
@@ -364,12 +386,19 @@ function count_heartbeat(guid: string, c: connection, is_orig: bool)
 				++path$meter$heartbeats;
 	}
 
-function count_nack(guid: string, reader: addr)
+function count_answer(guid: string, reader: string, host: addr, is_nack: bool)
 	{
-	if ( guid in writers )
-		for ( _, path in writers[guid]$paths )
-			if ( path$meter$flow$dst == reader )
+	if ( guid !in writers )
+		return;
+
+	for ( _, path in writers[guid]$paths )
+		if ( path$meter$flow$dst == host )
+			{
+			path$meter$reader = reader;
+
+			if ( is_nack )
 				++path$meter$nacks;
+			}
 	}
 
 # A GAP names a range of numbers, and then more in a bitmap.
