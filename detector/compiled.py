@@ -1,6 +1,9 @@
 """Compilation for the loops that run on every beam."""
 
+import hashlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,8 +12,35 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., Any])
+_REORDERING = {"afn", "arcp", "contract", "nsz", "reassoc"}  # but infinities and NaN keep their meaning
+
+
+def _cache_folder() -> str:
+    """One for each state of the sources: numba does not notice a change in another file that it has inlined."""
+    here = Path(__file__).parent
+    sources = [
+        *here.glob("geometry/*.py"),
+        *here.glob("cues/*.py"),
+        here / "scoring.py",
+        here / "compiled.py",
+    ]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
+    home = (
+        os.environ.get("NUMBA_CACHE_DIR")
+        or os.environ.get("XDG_CACHE_HOME")
+        or os.path.expanduser("~/.cache")
+    )
+    return str(Path(home, "corrobot", digest[:16]))
+
+
+_CACHE = _cache_folder()
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk for later runs."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    settings: Any = numba.config
+    usual, settings.CACHE_DIR = settings.CACHE_DIR, _CACHE
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy", fastmath=_REORDERING)(function))
+    finally:
+        settings.CACHE_DIR = usual

@@ -21,7 +21,7 @@ from corrobot.detector.geometry.graph import graph_nodes
 from corrobot.detector.model import Model
 from corrobot.detector.policy import Policy
 from corrobot.detector.profile import Profile
-from corrobot.detector.scoring import EXPECTED, RANGE, SCORE, Blank, Rule, Scorer
+from corrobot.detector.scoring import SCORE, USUAL, Blank, Rule, Scorer
 
 MINUTE = 60 * SECOND
 _NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue in CUES])
@@ -105,7 +105,8 @@ class Detector:
 
     def _sign(self, window: Window, verdict: Floats, index: int) -> Sign:
         cue, observed = CUES[index], float(window.features[index])
-        normal = float(verdict[EXPECTED, index]) + math.copysign(verdict[RANGE, index], observed)
+        tenths = round(10 * verdict[USUAL, index] / cue.resolution)
+        normal = math.copysign(tenths * cue.resolution / 10, observed)
         scanner = window.scanner if index < len(SCANNER_CUES) else None
         record = self.fusion.network.sources.get(cue.name)
         return Sign(

@@ -40,9 +40,9 @@ class Cast:
         self.robots: dict[str, list[Topic]] = {}
         self._namespaces: dict[str, str] = {}
         self._listeners: dict[str, list[str]] = {}
-        for namespace, topics in split_robots(run.topics).items():
+        for namespace, topics in ({"": run.topics} if run.robot else split_robots(run.topics)).items():
             usable = {topic.name for topic in topics if topic.type in ROLES and topic.messages}
-            if not usable and self._fleet:  # its traffic finds its robots
+            if not usable and self._fleet and not run.robot:  # its traffic finds its robots
                 continue
             name = self._name(namespace, config, robot)
             chosen = choose_topics(topics, usable.intersection(wanted), preferred(name))
@@ -53,6 +53,8 @@ class Cast:
 
     def _name(self, namespace: str, config: Config | None, given: str | None) -> str:
         robots = config.robots if config else ()
+        if self.run.robot:
+            return given or self.run.robot
         if namespace:
             return next((robot.name for robot in robots if robot.namespace == f"/{namespace}"), namespace)
         own = self.run.name
@@ -70,7 +72,7 @@ class Cast:
             return self._listeners.get(record.topic, ())
         if not self.has_traffic:
             return ()
-        if self._fleet:
+        if self._fleet and not self.run.robot:
             return self._fleet.owners(record) or (UNASSIGNED,)
         namespace = record.topic.lstrip("/").partition("/")[0]
         return (self._namespaces.get("") or self._namespaces.get(namespace, UNASSIGNED),)

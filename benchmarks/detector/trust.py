@@ -125,7 +125,7 @@ def _without(model, cues):
     return Model(replace(model.card, accepted=dict.fromkeys(cues, 1e9)), model.weights)
 
 
-HARDENING = ("speed_creep", "turn_creep")
+HARDENING = ("speed_creep", "turn_creep", "speed_sum", "turn_sum")
 
 
 def searching():
@@ -139,7 +139,7 @@ def searching():
     ]
     show(
         "The most harm found to pass",
-        ["attack", f"without {', '.join(HARDENING)}", "the default model"],
+        ["attack", "without the slow cues", "the default model"],
         rows,
     )
     stretched = list(adaptive.white_box(model, clean(model, part), 0))

@@ -44,8 +44,8 @@ _SENTENCES = {
     "frozen": "The LiDAR has sent exactly the same scan for {size}, which a working sensor never does.",
     "replayed": "For {size} the LiDAR's scans have been exact copies of older ones.",
     "late": "The LiDAR's scans arrive {size} later than the robot's other data.",
-    "speed_creep": "For a minute the wheels have reported a distance {size} off what the LiDAR shows.",
-    "turn_creep": "For a minute the wheels' heading has drifted from the LiDAR's by {size}.",
+    "speed_creep": "For some time the wheels have reported a distance {size} off what the LiDAR shows.",
+    "turn_creep": "For some time the wheels' heading has drifted from the LiDAR's by {size}.",
     "imu": "The gyroscope and the wheels differ by {size} on how fast the robot turns.",
     "twist": "The robot's reported speed is {size} off the change in its reported position.",
     "twist_turn": "The robot's reported turn rate is {size} off the change in its reported heading.",
@@ -53,25 +53,40 @@ _SENTENCES = {
     "uncommanded": "The robot reports driving {size} faster than any command asked.",
     "contested": "The drive commands flip back and forth {value:.0f} times a second, as when two senders compete.",
     "flood": "{host} sends {topic} at more than {factor:.0f} times its usual rate.",
-    "thinned": "{size} of the messages on {topic} are missing, while the other topics from {host} arrive.",
-    "stopped": "{host} has sent nothing on {topic} for {size}, while other topics still flow.",
-    "resized": "The messages on {topic} from {host} are {size} outside their usual size.",
-    "delayed": "{topic} from {host} arrives {size} later than that host's other topics.",
-    "new_commander": "{host} sends drive commands on {topic}, which it never did in training.",
-    "new_publisher": "{host} sends data on {topic}, which it never did in training.",
+    "thinned": "{size} of {topic} are missing, while the other data from {host} arrives.",
+    "stopped": "{host} has not sent {topic} for {size}, while other data still flows.",
+    "resized": "From {host}, the messages of {topic} are {size} outside their usual size.",
+    "delayed": "{host} delivers {topic} {size} later than its other data.",
+    "new_commander": "{host} sends {topic}, which it never did in training.",
+    "new_publisher": "{host} sends {topic}, which it never did in training.",
     "new_listener": "{host}, a host never seen in training, receives {topic} from the robot.",
     "new_setter": "{host} changed the robot's setting {topic}, and never changed any in training.",
-    "second_source": "Messages on {topic} also come from a second machine, {host}, under the real sender's name.",
-    "altered_message": "A message on {topic} crossed the network twice, and the copy from {host} was changed.",
+    "second_source": "A second machine, {host}, also sends {topic} under the real sender's name.",
+    "altered_message": "{host} relayed a message of {topic}, and changed it on the way.",
     "node_taken_over": "{host} took over the name of the robot's program {node}.",
-    "shutdown_call": "{host} told a program on the robot to shut down.",
-    "forged_disposal": "{host} falsely announced that a program on the robot has ended.",
+    "shutdown_call": "{host} told the robot's program {node} to shut down.",
+    "forged_disposal": "{host} falsely announced the end of the robot's program that sends {topic}.",
     "enumeration": "{host} is listing the robot's programs and topics.",
     "discovery_flood": "{host} floods the network with announcements of new programs.",
-    "unlisted_publisher": "{host} sends data on {topic} and is not on its allow-list.",
+    "unlisted_publisher": "{host} sends {topic} and is not on its allow-list.",
     "silent": "{topic} has been silent for {size}, and the robot was last known to be moving.",
 }
-_SAME_SENTENCE = {"stayed": "appeared", "gone": "vanished", "unlit": "erased", "dark_lasting": "dark"}
+_SAME_SENTENCE = {
+    "speed_sum": "speed_creep",
+    "turn_sum": "turn_creep",
+    "stayed": "appeared",
+    "gone": "vanished",
+    "unlit": "erased",
+    "dark_lasting": "dark",
+}
+_TOPICS = {
+    "scan": "the LiDAR's scans",
+    "points": "the LiDAR's scans",
+    "odom": "the wheel readings",
+    "joint": "the wheel readings",
+    "imu": "the gyroscope's readings",
+    "cmd_vel": "the drive commands",
+}
 _ACCUSING = {"flood", "new_commander", "new_publisher", "new_listener", "new_setter"}
 
 
@@ -111,6 +126,11 @@ def _suspect(signs: Sequence[Sign]) -> Suspect | None:
     return None
 
 
+def _in_words(topic: str) -> str:
+    words = next((words for part, words in _TOPICS.items() if part in topic.lower()), "")
+    return f"{words} ({topic})" if words else topic or "unnamed data"
+
+
 def _sentence(sign: Sign, seconds: float) -> str:
     cue, value = sign.cue, abs(sign.observed)
     if sign.claims:
@@ -128,7 +148,8 @@ def _sentence(sign: Sign, seconds: float) -> str:
     if sign.record:
         party = _party(sign, sign.record)
         host = f"MAC {party.flow.source_mac}" if party.borrowed_address else party.flow.source
-        topic, node = party.topic or "an unnamed topic", party.node
+        topic = party.topic if cue.name == "new_setter" else _in_words(party.topic)
+        node = party.node or party.topic or "(unnamed)"
     number = f"{value:.0f}" if value >= 10 else f"{value:.2g}"
     size = number + ("" if cue.unit[:1] in "%°" else " ") + cue.unit
     template = _SENTENCES[_SAME_SENTENCE.get(cue.name, cue.name)]
@@ -161,6 +182,10 @@ def describe(robot: str, model: str, fusion: Fusion, time: int, course: Course) 
         lead,
         *[sign for sign in signs if (sign.cue.modality == "network") != (lead.cue.modality == "network")][:1],
     ]
+    sentences = [
+        _sentence(sign, (course.latest[sign.cue.name] - course.first[sign.cue.name]) / SECOND)
+        for sign in told
+    ]
     weights: defaultdict[Modality, float] = defaultdict(float)
     for sign in signs:
         weights[sign.cue.modality] = max(weights[sign.cue.modality], min(sign.score, 5.0))
@@ -175,7 +200,7 @@ def describe(robot: str, model: str, fusion: Fusion, time: int, course: Course) 
         severity=Severity.LOW,
         score=max(sign.score for sign in signs),
         pattern=_pattern(signs),
-        reason=" ".join(_sentence(sign, (time - course.first[sign.cue.name]) / SECOND) for sign in told),
+        reason=" ".join(sentences + ["The robot has since come to a stop."] * course.stopped),
         shares={modality: weight / sum(weights.values()) for modality, weight in weights.items()},
         evidence=tuple(
             _evidence(sign) for sign in [*told, *(s for s in signs if s not in told)][:MOST_EVIDENCE]

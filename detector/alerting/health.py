@@ -49,12 +49,12 @@ class Vitals:
             self._last_moved = time
             sensors = [(SILENT, scanner.heard, scanner) for scanner in fusion.scanners.values()]
             return [
-                Sign(cue, (time - last) / SECOND, ALONE / SECOND, min((time - last) / ALONE, 5.0), scanner)
+                Sign(cue, (time - last) / SECOND, 0.0, min((time - last) / ALONE, 5.0), scanner)
                 for cue, last, scanner in [*sensors, (_SILENT_ODOMETRY, heard["motion"], None)]
                 if last and time - last >= ALONE
             ]
         if self._last_moved >= latest > 0 and LOST <= time - latest < LOST + SECOND:
-            return [Sign(SILENT, (time - latest) / SECOND, LOST / SECOND, 1.0)]
+            return [Sign(SILENT, (time - latest) / SECOND, 0.0, 1.0)]
         return []
 
     def check(self, time: int, drifted: Collection[Cue]) -> Health | None:

@@ -43,7 +43,7 @@ class Course:
         self.strong: dict[
             str, tuple[int, int]
         ] = {}  # by cue: from when until when it was strong enough to call
-        self.calling = False
+        self.calling = self.stopped = False
         self.told: Incident | None = None
 
     def add(self, time: int, sign: Sign) -> None:
@@ -67,8 +67,8 @@ class Course:
         agreed = "network" in modalities and len(modalities) > 1
         if not (self.calling or agreed):
             return Severity.LOW
-        stopped = self.told is not None and self.speed > 0.2 and speed < 0.25 * self.speed
-        return list(Severity)[1 + agreed + stopped]
+        self.stopped |= self.told is not None and self.speed > 0.2 and speed < 0.25 * self.speed
+        return list(Severity)[1 + agreed + self.stopped]
 
 
 class Incidents:

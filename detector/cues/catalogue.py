@@ -17,11 +17,7 @@ class Cue(Struct, frozen=True):
     signed: bool = False
     urgent: float | None = 1.5  # the score that calls an analyst when it lasts; None is never on its own
     lasting: float = 2.0  # for so many seconds
-
-    @property
-    def slow(self) -> bool:
-        """It spans a minute, so it is told once and does not hold an incident open."""
-        return self.name.endswith("_creep")
+    slow: bool = False  # it spans a minute or so: it is told once, and does not hold an incident open
 
 
 P = Pattern
@@ -46,10 +42,12 @@ SCANNER_CUES = (
     Cue("late", "lidar", "s", 0.3, P.DELAYED_STREAM, "added lateness of the scans", urgent=None),
     Cue("speed", "motion", "%", 21.0, P.SPOOFED_MOTION, f"{_SPEED}, over 3 s", True, 3.0),
     Cue("speed_lasting", "motion", "%", 12.0, P.SPOOFED_MOTION, f"{_SPEED}, over 5 s", True, 1.3, 1.0),
-    Cue("speed_creep", "motion", "%", 5.0, P.SPOOFED_MOTION, f"{_SPEED}, over a minute", True, None),
+    Cue("speed_creep", "motion", "%", 4.5, P.SPOOFED_MOTION, f"{_SPEED}, over 40 s", True, None, slow=True),
+    Cue("speed_sum", "motion", "%", 15.0, P.SPOOFED_MOTION, f"{_SPEED}, over 90 s", True, None, slow=True),
     Cue("turn", "motion", "°/s", 4.0, P.SPOOFED_MOTION, f"{_TURN}, over 3 s", True, 2.0),
     Cue("turn_lasting", "motion", "°/s", 2.3, P.SPOOFED_MOTION, f"{_TURN}, over 5 s", True, 1.3, 1.0),
-    Cue("turn_creep", "motion", "°/s", 0.6, P.SPOOFED_MOTION, f"{_TURN}, over a minute", True, None),
+    Cue("turn_creep", "motion", "°/s", 0.7, P.SPOOFED_MOTION, f"{_TURN}, over 40 s", True, None, slow=True),
+    Cue("turn_sum", "motion", "°/s", 1.2, P.SPOOFED_MOTION, f"{_TURN}, over 90 s", True, None, slow=True),
 )
 WITNESS_CUES = (
     Cue("imu", "motion", "°/s", 2.5, P.SPOOFED_MOTION, "gyroscope turn rate minus wheel turn rate", True),

@@ -11,13 +11,13 @@ PARTS = 4  # buckets in a span
 BUCKETS = 3 * PARTS
 # A channel is a row: its buckets' errors and their divisors, with the open bucket last in each.
 _ERRORS, _DIVISORS = 0, BUCKETS + 1
-_SPAN, _FILLED, _IDLE, _VALUE = range(2 * BUCKETS + 2, 2 * BUCKETS + 6)
+_SPAN, _TRIMMED, _FILLED, _IDLE, _VALUE = range(2 * BUCKETS + 2, 2 * BUCKETS + 7)
 
 
-def channels(*spans: float) -> Floats:
+def channels(*spans: float, trimmed: bool = True) -> Floats:
     """The state for one channel for each span length, in seconds."""
     state = np.zeros((len(spans), _VALUE + 1))
-    state[:, _SPAN] = spans
+    state[:, _SPAN], state[:, _TRIMMED] = spans, trimmed
     return state
 
 
@@ -65,7 +65,7 @@ def persist(channel: Floats, error: float, divisor: float, seconds: float) -> fl
             # Jitter cancels in the mean, and a bump is dropped with the extreme buckets: the milder counts.
             errors -= channel[_ERRORS + least] + channel[_ERRORS + most]
             divisors -= channel[_DIVISORS + least] + channel[_DIVISORS + most]
-            if abs(errors) < abs(mean) * divisors:
+            if channel[_TRIMMED] and abs(errors) < abs(mean) * divisors:
                 mean = errors / divisors
             lowest, highest = min(lowest, mean), max(highest, mean)
         channel[_VALUE] = max(lowest, 0.0) + min(highest, 0.0)

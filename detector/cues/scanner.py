@@ -57,8 +57,8 @@ def _judge(
         math.degrees(measures[tracker.DARK_LASTING]),
     )
     out[_JUMPED] = 100 * measures[tracker.CONTRADICTED] * (seconds < 0.45)
-    out[_SPIKES] = 100 * persist(lasting[6], measures[tracker.SPIKES], 1.0, seconds)
-    out[_LATE] = max(persist(lasting[7], lateness, 1.0, seconds), 0.0)
+    out[_SPIKES] = 100 * persist(lasting[8], measures[tracker.SPIKES], 1.0, seconds)
+    out[_LATE] = max(persist(lasting[9], lateness, 1.0, seconds), 0.0)
     for context in range(3):
         out[_FIT + context] += min(seconds, 1.0) * (measures[tracker.FIT + context] - out[_FIT + context])
 
@@ -66,7 +66,7 @@ def _judge(
     compared = measures[tracker.MATCHED] > 0 and not math.isnan(wheels[0])
     x, y = math.cos(measures[tracker.HEADING]), math.sin(measures[tracker.HEADING])
     by_wheels, by_lidar = wheels[0] * x + wheels[1] * y, forward * x + left * y
-    way = max(abs(by_wheels), abs(by_lidar))
+    way = max(abs(by_wheels), min(abs(by_lidar), measures[tracker.PACE] * seconds))
     constrained = compared and measures[tracker.FACING] >= CONSTRAINING and measures[tracker.FIT] > 0.7
     too_long = travelled = 0.0
     # At a crawl and in a spin, millimetres of play would be a large share of the way.
@@ -79,11 +79,11 @@ def _judge(
         max(abs(out[_SPEED]) / 22, abs(out[_SPEED + 1]) / 15, abs(out[_TURN]) / 4, abs(out[_TURN + 1]) / 2.5)
         > 1
     ):
-        retract(lasting[2])  # what the shorter spans already show must not linger for a minute
-        retract(lasting[5])
-    for span in range(3):
+        retract(lasting[2])  # what the shorter spans already show must not linger in the creep
+        retract(lasting[6])
+    for span in range(4):
         out[_SPEED + span] = 100 * persist(lasting[span], too_long, travelled, seconds)
-        out[_TURN + span] = math.degrees(persist(lasting[3 + span], wheels[2] - turn, turning, seconds))
+        out[_TURN + span] = math.degrees(persist(lasting[4 + span], wheels[2] - turn, turning, seconds))
 
 
 class ScannerCues:
@@ -101,7 +101,9 @@ class ScannerCues:
         self.features: Floats = np.zeros(len(FEATURES))
         self.features[_HAS_LIDAR] = 1.0
         self.steps: deque[Step] = deque(maxlen=100)
-        self._lasting = channels(0.9, 1.8, 20.0, 0.9, 1.8, 20.0, 0.3, 1.0)
+        self._lasting = np.vstack(
+            [*[channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)] * 2, channels(0.3, 1.0)]
+        )
         self._fingerprints = np.zeros((REMEMBERED, 2), np.uint32)
         self._count = 0
         self._shape: tuple[float, ...] | None = None

@@ -1,6 +1,7 @@
 """The odometry against the other witnesses of motion: its own twist, the IMU, the joints and the commands."""
 
 import math
+import operator
 from collections import deque
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ from msgspec.structs import astuple
 from corrobot.collectors.records import SECOND, Command, Imu, Joints
 from corrobot.collectors.windows import OdometryTrail, StreamClock, Trail, between
 from corrobot.detector.calibration import regress
-from corrobot.detector.compiled import Floats
+from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.cues.catalogue import FEATURES, INDEX
 from corrobot.detector.cues.fitting import Fitting
 from corrobot.detector.cues.persistence import channels, persist
@@ -35,13 +36,8 @@ class Gains(Struct, frozen=True):
     joints: tuple[float, ...] = ()
 
 
-def _inputs(rows: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    return (
-        rows[..., [TWIST]],
-        rows[..., [TWIST_TURN]],
-        rows[..., [IMU, DISTANCE, SECONDS]],
-        rows[..., JOINTS:],
-    )
+# Each witness's columns, in the order of `Gains`.
+_INPUTS = ([TWIST], [TWIST_TURN], [IMU, DISTANCE, SECONDS], list(range(JOINTS, JOINTS + MOST_JOINTS)))
 
 
 def _gains(witness: Floats, truth: Floats) -> tuple[float, ...]:
@@ -55,7 +51,7 @@ def _gains(witness: Floats, truth: Floats) -> tuple[float, ...]:
 
 
 def fit_gains(rows: Floats, _: Gains) -> Gains:
-    twist, twist_turn, imu, joints = _inputs(rows)
+    twist, twist_turn, imu, joints = (rows[:, columns] for columns in _INPUTS)
     distance, turn = rows[:, DISTANCE], rows[:, TURN]
     return Gains(
         _gains(twist, distance), _gains(twist_turn, turn), _gains(imu, turn), _gains(joints, distance)
@@ -70,6 +66,16 @@ def agreed_gains(runs: Sequence[Gains]) -> Gains | None:
     return Gains(
         *(tuple(np.median(w, axis=0).tolist()) if 2 * len(w) >= len(runs) else () for w in witnesses)
     )
+
+
+@compiled
+def _persist_all(
+    lasting: Floats, errors: tuple[tuple[float, float], ...], seconds: float, out: Floats
+) -> None:
+    for channel, (error, divisor) in enumerate(errors):
+        out[_FIRST + channel] = persist(
+            lasting[channel], error, 0.0 if math.isnan(error) else divisor, seconds
+        )
 
 
 class WitnessCues:
@@ -110,17 +116,18 @@ class WitnessCues:
             self._reversals += away > 0.2 and back < 0.3 * away
         commands.append(command)
 
-    def _step(self, start: float, end: float) -> Floats | None:
+    def _step(self, start: float, end: float) -> list[float] | None:
         first, last = self._odometry.read(start), self._odometry.read(end)
         if not first or not last:
             return None
         forward, left, turn = between(first, last)
-        row = np.full(JOINTS + MOST_JOINTS, math.nan)
         distance = forward * math.cos(turn / 2) + left * math.sin(turn / 2)
-        row[:IMU] = end - start, distance, turn, last[3] - first[3], last[4] - first[4]
-        for trail, column in ((self._imu, IMU), (self._joints, JOINTS)):
+        row = [end - start, distance, turn, last[3] - first[3], last[4] - first[4]]
+        for trail, width in ((self._imu, 1), (self._joints, MOST_JOINTS)):
             if (before := trail.read(start)) and (after := trail.read(end)):
-                row[column : column + len(after)] = np.subtract(after, before)
+                row += map(operator.sub, after, before)
+            else:
+                row += [math.nan] * width
         return row if abs(forward) + abs(left) < 12 * (end - start) else None
 
     def measure(self, time: int, now: float) -> None:
@@ -130,7 +137,7 @@ class WitnessCues:
         features, gains = self.features, self.gains.value
         errors = [(0.0, 0.0)] * 5
         if row is not None:
-            distance, turn = row[DISTANCE : TURN + 1].tolist()
+            distance, turn = row[DISTANCE], row[TURN]
             swerve = abs(turn / seconds - self.turn_rate)
             self.speed, self.turn_rate = distance / seconds, turn / seconds
             for column, value in (
@@ -140,13 +147,11 @@ class WitnessCues:
             ):
                 features[column] += 0.4 * (min(value, 5.0) - features[column])
             if self.gains.learning and abs(distance) + abs(turn) > 0.03 * seconds:
-                self.gains.add(row.tolist(), seconds)
-            twist, twist_turn, imu, joints = (
-                float(inputs @ weights) if weights else math.nan
-                for inputs, weights in zip(
-                    _inputs(row), (gains.twist, gains.twist_turn, gains.imu, gains.joints), strict=True
-                )
-            )
+                self.gains.add(row, seconds)
+            twist, twist_turn, imu, joints = [
+                sum(map(operator.mul, map(row.__getitem__, columns), weights)) if weights else math.nan
+                for columns, weights in zip(_INPUTS, astuple(gains), strict=True)
+            ]
             way = math.copysign((abs(distance) + 0.1 * seconds) / 100, distance)
             turning = math.radians(seconds + abs(turn))
             errors = [
@@ -158,9 +163,7 @@ class WitnessCues:
             ]
         errors.append((float(self._reversals), seconds))
         self._reversals = 0
-        for channel, (error, divisor) in enumerate(errors):
-            evidence = (0.0, 0.0) if math.isnan(error) else (error, divisor)
-            features[_FIRST + channel] = persist(self._lasting[channel], *evidence, seconds)
+        _persist_all(self._lasting, tuple(errors), seconds, features)
 
     def _commanded(self, time: int) -> float:
         """The highest speed asked for of late. With no commands, something else may be driving."""

@@ -20,8 +20,10 @@ from corrobot.detector.geometry.sweep import (
     Bearings,
     X,
     Y,
+    moved,
     seen,
     sight,
+    view_of,
 )
 
 NEAREST, CLOSE, FARTHEST = 0.3, 2.5, 6.0
@@ -52,6 +54,8 @@ def mark_changes(
     before = (newest - 1) % ring
     now, last = sweeps[newest], sweeps[before]
     cos, sin = views[before, 2], views[before, 3]
+    slot = (newest - min(depth, 4)) % ring
+    older, to_older, to_last = sweeps[slot], view_of(views, slot), view_of(views, before)
     judged, contradicting = 20.0, 0.0
     for side in range(2):
         sweep = last if side else now
@@ -67,16 +71,13 @@ def mark_changes(
                 x, y = x - views[before, 0], y - views[before, 1]
                 x, y = cos * x + sin * y, cos * y - sin * x
             marks[side, i, 1], marks[side, i, 2], marks[side, i, 3] = x, y, distance * bearings[1]
-            verdict = seen(sweeps, views, newest if side else before, bearings, x, y)
+            verdict = sight(now, bearings, x, y) if side else sight(last, bearings, *moved(to_last, x, y))
             judged += OCCUPIED <= verdict <= SEEN_THROUGH
             contradicting += verdict == SEEN_THROUGH
             if distance > FARTHEST + 1.0:
                 continue
             if verdict < SEEN_THROUGH:
-                if (
-                    not side
-                    and seen(sweeps, views, (newest - min(depth, 4)) % ring, bearings, x, y) == SEEN_THROUGH
-                ):
+                if not side and sight(older, bearings, *moved(to_older, x, y)) == SEEN_THROUGH:
                     now[i, MOVING] = 1.0
                 continue
             sweep[i, MOVING] = 1.0

@@ -24,7 +24,7 @@ def find_normals(sweep: Floats, width: float) -> None:
         reach = min(max(2, int(0.12 / (distance * width))), 10)
         radius = 0.15 + 3.0 * reach * distance * width
         count = sx = sy = sxx = sxy = syy = 0.0
-        for j in range(max(0, i - reach), min(sectors, i + reach + 1)):
+        for j in range(max(0, i - reach), min(sectors, i + reach + 1), 1 + reach // 5):
             x, y = sweep[j, X] - sweep[i, X], sweep[j, Y] - sweep[i, Y]
             if sweep[j, RANGE] < math.inf and x * x + y * y < radius * radius:
                 count, sx, sy, sxx, sxy, syy = (

@@ -22,6 +22,7 @@ UNSEEN, HIDDEN, OCCUPIED, SEEN_THROUGH, NO_RETURN = range(5)
 
 # (bearing of the first sector, width of a sector, greatest range): plain, since numba takes that fastest.
 Bearings = tuple[float, float, float]
+View = tuple[float, float, float, float]  # the newest sweep's pose in another's frame: x, y, cos, sin
 
 
 class Grid(NamedTuple):
@@ -148,12 +149,19 @@ def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
 
 
 @compiled
+def view_of(views: Floats, slot: int) -> View:
+    return views[slot, 0], views[slot, 1], views[slot, 2], views[slot, 3]
+
+
+@compiled
+def moved(view: View, x: float, y: float) -> tuple[float, float]:
+    return view[0] + view[2] * x - view[3] * y, view[1] + view[3] * x + view[2] * y
+
+
+@compiled
 def seen(sweeps: Floats, views: Floats, slot: int, bearings: Bearings, x: float, y: float) -> int:
     """What the sweep in `slot` says about a place in the newest sweep's frame."""
-    cos, sin = views[slot, 2], views[slot, 3]
-    return sight(
-        sweeps[slot], bearings, views[slot, 0] + cos * x - sin * y, views[slot, 1] + sin * x + cos * y
-    )
+    return sight(sweeps[slot], bearings, *moved(view_of(views, slot), x, y))
 
 
 @compiled

@@ -29,10 +29,10 @@ LONGEST_STEP = 1.5  # seconds between sweeps; after more, the past is forgotten
 
 # What a step measures. Motion is the scanner's own, since the sweep before.
 FORWARD, LEFT, TURN, MATCHED, FACING, FIT, RETURNS, CLOSENESS, CONTRADICTED = range(9)
-HEADING, SPIKES, DARK, DARK_LASTING, RIDING, WIDTHS = range(9, 15)
+HEADING, PACE, SPIKES, DARK, DARK_LASTING, RIDING, WIDTHS = range(9, 16)
 MEASURES = WIDTHS + 6
 # What the next step needs.
-_NEWEST, _DEPTH, _KEY, _KEY_AGE, _USUAL_FIT, _SECONDS = range(6)
+_NEWEST, _DEPTH, _KEY, _KEY_AGE, _USUAL_FIT, _SECONDS, _VELOCITY = range(7)
 
 
 @compiled
@@ -48,15 +48,18 @@ def _locate(
     bearings: Bearings,
     wheels: Pose,
     coasting: Pose,
+    seconds: float,
     out: Floats,
 ) -> Pose:
     """The newest sweep's motion. The wheels are only a first guess, since they may be the liar."""
     newest, key = int(state[_NEWEST]), int(state[_KEY])
     start = compose(invert(_pose(poses, key)), _pose(poses, (newest - 1) % HISTORY))
-    lead = (
-        wheels if math.hypot(wheels[0], wheels[1]) > 0.3 * math.hypot(coasting[0], coasting[1]) else coasting
+    # One step's direction is mostly noise when the robot stands, so the LiDAR's is smoothed.
+    out[PACE] = math.hypot(state[_VELOCITY], state[_VELOCITY + 1])
+    rolling = math.hypot(wheels[0], wheels[1]) > 0.3 * out[PACE] * seconds
+    out[HEADING] = (
+        math.atan2(wheels[1], wheels[0]) if rolling else math.atan2(state[_VELOCITY + 1], state[_VELOCITY])
     )
-    out[HEADING] = math.atan2(lead[1], lead[0])
     heading = start[2] + out[HEADING]
     best, best_fit, best_count, best_facing = compose(start, wheels), 0.0, 0.0, 0.0
     for attempt in range(6):
@@ -73,7 +76,10 @@ def _locate(
     state[_USUAL_FIT] += 0.1 * (best_fit - state[_USUAL_FIT])
     out[FIT], out[FACING] = best_fit, best_facing
     out[MATCHED] = best_fit > 0.45 and best_count > 15
-    return compose(invert(start), best) if out[MATCHED] else wheels
+    motion = compose(invert(start), best) if out[MATCHED] else wheels
+    for axis in range(2):
+        state[_VELOCITY + axis] += min(2 * seconds, 0.6) * (motion[axis] / seconds - state[_VELOCITY + axis])
+    return motion
 
 
 @compiled
@@ -107,7 +113,7 @@ def _step(
             out[CLOSENESS] += 1 / (1 + now[i, RANGE]) / len(now)
     motion, depth = (0.0, 0.0, 0.0), 0
     if seconds < LONGEST_STEP:
-        motion = _locate(sweeps, poses, state, bearings, wheels, coasting, out)
+        motion = _locate(sweeps, poses, state, bearings, wheels, coasting, seconds, out)
         depth = min(int(state[_DEPTH]) + 1, HISTORY - 1)
     pose = compose(_pose(poses, before), motion)
     poses[newest, 0], poses[newest, 1], poses[newest, 2] = pose
@@ -154,7 +160,7 @@ class Tracker:
         self.level: Floats = np.eye(3)
         self._sweeps = np.zeros((HISTORY, grid.sectors, COLUMNS))
         self._poses = np.zeros((HISTORY, 3))
-        self._state = np.array([0.0, 0.0, 0.0, 0.0, 0.8, 1.0])
+        self._state = np.array([0.0, 0.0, 0.0, 0.0, 0.8, 1.0, 0.0, 0.0])
         self._frames = np.zeros((3, 3))
         self._followed = np.zeros((changes.MOST_FOLLOWED, changes.ROW))
         self._memory = np.zeros((beams.ROWS, grid.sectors))
