@@ -145,13 +145,13 @@ def captures() -> None:
     """Against tshark printing the fields that the records are made of, and printing addresses only."""
     with TemporaryDirectory() as folder:
         for name in "ros2_cyclone", "ros2_fastdds3_kilted":
-            for clouds, times in (False, 150), (True, 50):
+            for clouds, times in (False, 100), (True, 30):
                 traffic = repeated(SHARED / f"captures/{name}.pcap", clouds, times)
                 compare_capture(
                     f"{name}, {'clouds' if clouds else 'small'}", packets.write(Path(folder, "x"), traffic)
                 )
         traffic = packets.read(SHARED / "captures/ros1_tcpros.pcap")
-        later = (packet.later(60 * turn) for turn in range(30) for packet in traffic)
+        later = (packet.later(60 * turn) for turn in range(15) for packet in traffic)
         compare_capture("ros1_tcpros", packets.write(Path(folder, "x"), later), "tcp", TCP_FIELDS)
     compare_capture("ros2_cyclone, as it is", SHARED / "captures/ros2_cyclone.pcap")
 
@@ -164,7 +164,9 @@ def compare_capture(name: str, path: Path, only: str = "rtps", fields: tuple[str
 
     peer = [tshark.program(), "-n", "-r", path, "-Y", only, "-T", "fields"]
     peer += [word for field in fields for word in ("-e", field)]
-    ours, theirs, bare = race(lambda: read_ours(path), lambda: run(*peer), lambda: run(*tshark.command(path)))
+    ours, theirs, bare = race(
+        lambda: read_ours(path), lambda: run(*peer), lambda: run(*tshark.command(path)), rounds=3
+    )
     print(
         f"{name:30} {path.stat().st_size >> 20:4} MiB {ours:5.2f} s   of tshark's time:"
         f" {ours / theirs:.2f} with the same fields, {ours / bare:.2f} with addresses only"

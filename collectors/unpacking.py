@@ -1,9 +1,10 @@
 """Files that were compressed whole. Bags and captures are read out of order, so they need a plain copy."""
 
 import gzip
+import lzma
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -17,16 +18,18 @@ else:
 __all__ = ["ZSTD_MAGIC", "head", "plain", "zstd"]
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_GZIP_MAGIC = b"\x1f\x8b"
-_CUT_SHORT = (EOFError, zstd.ZstdError, zlib.error, gzip.BadGzipFile)
+_UNPACKERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.GzipFile,
+    b"\xfd7zXZ": lzma.LZMAFile,
+    ZSTD_MAGIC: zstd.ZstdFile,
+}
+_CUT_SHORT = (EOFError, zstd.ZstdError, zlib.error, gzip.BadGzipFile, lzma.LZMAError)
 
 
 def _unpacker(path: Path) -> BufferedIOBase | None:
     with path.open("rb") as file:
-        magic = file.read(4)
-    if magic.startswith(_GZIP_MAGIC):
-        return gzip.GzipFile(path)
-    return zstd.ZstdFile(path) if magic == ZSTD_MAGIC else None
+        start = file.read(8)
+    return next((unpacker(path) for magic, unpacker in _UNPACKERS.items() if start.startswith(magic)), None)
 
 
 def head(path: Path) -> bytes:

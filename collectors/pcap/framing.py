@@ -133,6 +133,8 @@ class Stream:
         elif meter is None:
             meter = Meter("tcpros", ends_of(route.flow), route, self._topic, self._type)
             meter.node, self._meters[route.flow.source_mac] = self._node, meter
+        else:
+            meter.route = route
         if not meter.open:
             self._tap.open(meter)
         return meter

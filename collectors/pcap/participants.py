@@ -80,6 +80,8 @@ class Participants:
             for request in meter.requests if is_request(endpoint.topic) else ():
                 seen = self._tap.seen(flow, "rtps", meter.last)
                 self._control.service_call(meter.topic, parameter_name(request), **seen, **names)
+        elif reader := self._endpoints.get(meter.reader):  # the writer's one announcement was lost
+            meter.topic, meter.type = ros_topic(reader.topic), ros_type(reader.type)
         if meter.messages:
             self._hear(p, flow, meter.last, guid)
 

@@ -25,7 +25,8 @@ MAX_REQUESTS = 16  # of one client in one slice
 REMEMBERED = 128  # of a writer's latest messages, to tell repeats from news
 
 # Submessage kinds, from section 9.4.5 of DDSI-RTPS and 7.3.7 of DDS-Security.
-_PAD, _GAP, _INFO_TS, _INFO_SRC, _DATA, _DATA_FRAG = 0x01, 0x08, 0x09, 0x0C, 0x15, 0x16
+_PAD, _GAP, _INFO_TS, _INFO_SRC, _INFO_DST, _DATA, _DATA_FRAG = 0x01, 0x08, 0x09, 0x0C, 0x0E, 0x15, 0x16
+_ANSWERS = 0x06, 0x12  # ACKNACK and NACK_FRAG
 _SEC_BODY, _SEC_PREFIXES = b"\x30", (0x31, 0x33)
 _ALTERED_WINDOW = 5 * SECOND  # later, the writer may have restarted under the same GUID
 # One lost IP fragment hides a whole datagram, so a few skipped numbers before a large message were published.
@@ -65,10 +66,12 @@ class Rtps:
         self._paths: Table[tuple[bytes, str], _Path] = Table()
         self._fragments: Table[tuple[bytes, int], dict[int, bytes]] = Table(MAX_FRAGMENTED)
         self._recent: Table[int, int] = Table()
+        self._addressee = b""  # the GUID prefix that the current message's INFO_DST names
 
     def read(self, route: Route, data: bytes, at: int) -> None:
         """Read the RTPS message that starts at `at`, as far as it is well formed."""
         size, prefix, stamp = len(data), data[at + 8 : at + 20], 0
+        self._addressee = b""
         at += 20
         try:
             while at + 4 <= size:
@@ -84,6 +87,13 @@ class Rtps:
                 elif kind == _INFO_TS:
                     seconds, fraction = _STAMP[little](data, at) if end >= at + 12 else (0, 0)
                     stamp = seconds * SECOND + (fraction * SECOND >> 32) if 0 < seconds < 0xFFFFFFFF else 0
+                elif kind == _INFO_DST:
+                    self._addressee = data[at + 4 : at + 16]
+                elif kind in _ANSWERS:
+                    writer = self._writers.get(self._addressee + data[at + 8 : at + 12])
+                    for path in writer.paths if writer else ():
+                        if path.meter.route.flow.destination == route.flow.source:
+                            path.meter.reader = prefix + data[at + 4 : at + 8]
                 elif kind == _GAP:
                     entity, first, after = _RANGE[little](data, at)
                     bits = int.from_bytes(data[at + 32 : end][:4], "little" if little else "big")
@@ -127,6 +137,8 @@ class Rtps:
         if path is None or not path.meter.open:
             path = self._path(route, guid, payload)
         writer, meter, now, slot = path.writer, path.meter, self._tap.now, number % REMEMBERED
+        if not meter.reader and self._addressee and data[at + 11]:
+            meter.reader = self._addressee + data[at + 8 : at + 12]
         latest = path.numbers.get(slot, 0)
         # After a silence, a number far below the last means a restart under the same GUID.
         if number + REMEMBERED <= path.high and number <= latest and now - meter.last >= _ALTERED_WINDOW:

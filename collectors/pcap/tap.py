@@ -58,6 +58,7 @@ class Meter:
         self.protocol, self.writer, self.route, self.topic, self.type = protocol, writer, route, topic, type
         self.node = ""
         self.domain: int | None = None
+        self.reader = b""  # the GUID of an RTPS reader, where one shows
         self.encrypted = False
         self.first = self.last = 0
         self.reset()

@@ -41,6 +41,7 @@ class _Side(Struct):
     fields: dict[bytes, bytes] = field(default_factory=dict)
     due: int = 0  # where the next request starts; while probing, the next message
     fitted: int = 0
+    calls: bool = False  # whether it is a service's client
 
     def get(self, name: bytes) -> str:
         return printable(self.fields.get(name, b""))
@@ -74,9 +75,9 @@ class Tcpros(Reader):
                 self.read(route, rest)
             return
         side.received += len(data)
-        if b"service" in side.fields and b"request_type" not in side.fields:
+        if side.calls:
             self._read_request(route.flow, side, data)
-        elif b"service" not in self._sides[route.back].fields:
+        elif not self._sides[route.back].calls:
             self._probe(route, side, data)
 
     def lose(self, route: Route, size: int) -> None:
@@ -117,9 +118,11 @@ class Tcpros(Reader):
             side.fields[name] = value
         other = self._sides[route.back]
         if b"latching" in side.fields or other.fields:  # the client speaks first
-            if not (b"service" in other.fields or side.fields.keys() & {b"request_type", b"error"}):
+            if not (other.calls or side.fields.keys() & {b"request_type", b"error"}):
                 self._begin_topic(route, side, other)
-        elif side.get(b"topic") and not side.get(b"service"):
+        elif side.get(b"service"):
+            side.calls = True
+        elif side.get(b"topic"):
             names = side.get(b"topic"), ros2_type(side.get(b"type")), side.get(b"callerid")
             self._subscription = self._report(route.flow, "subscriber", *names)
         return whole[end:]

@@ -39,6 +39,7 @@ _METHODS: dict[Effect, tuple[str, ...]] = {
     ),
 }
 _EFFECTS = {method: effect for effect, methods in _METHODS.items() for method in methods}
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))  # not allowed in XML, but roscpp ends base64 with a zero
 _LENGTH = re.compile(rb"\ncontent-length:\s*(\d{1,12})", re.IGNORECASE)
 # What xmlrpc.client raises for a document that is no call.
 _MALFORMED = (
@@ -96,7 +97,7 @@ class XmlRpc(Reader):
             if body.startswith(b"\x1f\x8b"):
                 body = zlib.decompressobj(31).decompress(body, MAX_CALL)
             arguments: Any
-            arguments, method = xmlrpc.client.loads(body)
+            arguments, method = xmlrpc.client.loads(body.translate(None, _CONTROLS).decode(errors="replace"))
             calls = [(method, arguments)]
             if method == "system.multicall":
                 calls = [(call["methodName"], call["params"]) for call in arguments[0]]

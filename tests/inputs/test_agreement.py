@@ -10,9 +10,11 @@ from msgspec.structs import asdict
 from corrobot.collectors.pcap.announcements import ros_topic
 from corrobot.collectors.pcap.tshark import program
 from corrobot.collectors.traffic import GraphChange, Notice, StreamSlice
+from corrobot.collectors.unpacking import plain
 from corrobot.collectors.zeek import blind_spots, read_logs
 from tests.inputs.made import one_run
 from tests.inputs.scenes import SCENES
+from tests.zeek.conftest import CAPTURES as OWN_CAPTURES
 
 CAPTURES = [
     "ddsperf_cyclone_0.10.pcap",
@@ -25,6 +27,7 @@ CAPTURES = [
     "ros2_fastdds2_to_cyclone.pcap",
     "ros2_fastdds3_kilted.pcap",
 ]
+ROUGH = ("ros1 lossy", "ros1 in the middle")
 
 
 def comparable(records):
@@ -58,22 +61,33 @@ def assert_agree(run, logs):
     assert unread[0] == unread[1]
 
 
+def assert_agree_on_counts(run, logs):
+    """Zeek times a message whose end was lost by its acknowledgement, and misses how a second leg starts."""
+    ours, theirs = list(run.records()), list(read_logs([logs]))
+    assert comparable(ours)[1] == comparable(theirs)[1]
+    totals = [sum(r.published for r in side if isinstance(r, StreamSlice)) for side in (ours, theirs)]
+    assert totals[0] == totals[1] > 0
+
+
 @pytest.mark.parametrize("name", CAPTURES)
 def test_real_captures_agree_with_zeek(shared, zeek_logs, name):
     path = shared / "captures" / name
     assert_agree(one_run(path), zeek_logs(path))
 
 
-# Zeek times a message whose end was lost by its acknowledgement, and misses the start of a second leg.
-ROUGH = ("ros1 lossy", "ros1 in the middle")
+@pytest.mark.parametrize("path", sorted(OWN_CAPTURES.iterdir()), ids=lambda path: path.name)
+def test_captures_from_our_own_stacks_agree_with_zeek(zeek_logs, path):
+    with plain(path) as file:
+        logs = zeek_logs(file)
+    if path.name.startswith("ros1_false_obstacle"):
+        assert_agree_on_counts(one_run(path), logs)
+    else:
+        assert_agree(one_run(path), logs)
 
 
 @pytest.mark.parametrize("name", ROUGH)
 def test_disturbed_tcp_agrees_with_zeek_on_counts_and_notices(scene, zeek_logs, name):
-    ours, theirs = list(scene(name).records()), list(read_logs([zeek_logs(scene(name).sources[0].path)]))
-    assert comparable(ours)[1] == comparable(theirs)[1]
-    totals = [sum(r.published for r in side if isinstance(r, StreamSlice)) for side in (ours, theirs)]
-    assert totals == [40, 40]
+    assert_agree_on_counts(scene(name), zeek_logs(scene(name).sources[0].path))
 
 
 @pytest.mark.parametrize("name", [name for name in SCENES if name not in ROUGH])

@@ -9,7 +9,9 @@ from corrobot.collectors.pcap.protocols import Protocols
 from corrobot.collectors.pcap.tap import Table
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import ControlCall, GraphChange, Notice, StreamSlice
+from tests.inputs.made import one_run
 from tests.inputs.scenes import BASE, INTRUDER, INTRUDER_MAC, PREFIX, ROBOT, SCENES, START, WRITER
+from tests.zeek.conftest import CAPTURES
 
 
 def only(run, kind):
@@ -132,6 +134,28 @@ def test_only_attacks_are_noticed_and_the_intruder_is_the_suspect(scene, name):
     assert all(notice.victim != INTRUDER for notice in notices)
     times = [record.time for record in scene(name).records()]
     assert times == sorted(times)
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("ros1_healthy", set()),
+        ("fastdds_two_interfaces", set()),
+        ("ros1_false_obstacle", {"altered_message", "second_source"}),
+        ("cyclone_false_obstacle", {"altered_message", "second_source"}),
+        ("fastdds_node_killed", {"forged_disposal"}),
+        ("ros1_takeover", {"node_taken_over"}),
+    ],
+)
+def test_notices_on_real_stacks(name, kinds):
+    run = one_run(CAPTURES / f"{name}.pcap.xz")
+    assert {notice.kind for notice in only(run, Notice)} == kinds
+    assert all(figures.topic for figures in only(run, StreamSlice))
+
+
+def test_roscpps_ill_formed_xml_is_read():
+    calls = only(one_run(CAPTURES / "udpros.pcap.xz"), ControlCall)
+    assert ("requestTopic", "/fast") in {(call.method, call.topic) for call in calls}
 
 
 @pytest.fixture(scope="module")
