@@ -62,7 +62,7 @@ class Site:
     def __init__(self, robots, lines, server_url):
         self.robots, self._lines, self._server = robots, lines, urlsplit(server_url)
         self.sockets, self.accepted, self.pings = [], {}, []
-        self.shed = 0
+        self.shed = self.raised = 0
         self.late = 0.0  # how far the simulation itself fell behind
 
     async def attend(self, socket):
@@ -181,6 +181,7 @@ async def measure(folder, model, server, robots, hostile, seconds, lines):
                 )
             )
             assert await asyncio.to_thread(service.stop) == 0, service.log()
+            site.raised = len(re.findall(r": \w+ alert \w+: ", service.log()))
     return site, samples
 
 
@@ -203,7 +204,7 @@ def report(robots, site, samples, stored):
     print(f"  lost    {site.shed:.0f} shed from honest robots, {last['refused_total']:.0f} refused")
     print(f"  CPU     {core:.1%} of one core")
     print(f"  memory  {' '.join(f'{megabytes:.1f}' for megabytes in memory)} MB, at even steps")
-    print(f"  alerts  {last['alerts_total']:.0f} raised, {stored} stored; {len(delays)} timed")
+    print(f"  alerts  {site.raised} raised, {stored} stored; {len(delays)} timed")
     print(
         "  arrival to acceptance: median {:.3f}, 99% {:.3f}, longest {:.3f} s".format(
             *np.percentile(delays, (50, 99, 100))

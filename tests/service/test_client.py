@@ -105,7 +105,7 @@ def test_a_best_effort_publisher_that_starts_late_is_heard_and_no_other_client_s
         async with bridge.serve(), listening(bridge.url) as client:
             await until(lambda: client.status.resubscriptions and bridge.requests[-1]["op"] == "subscribe")
             bridge.advertise("/scan")
-            async with connect(bridge.url, proxy=None) as console:
+            async with connect(bridge.url, proxy=None, close_timeout=0.1) as console:
                 await console.send('{"op": "subscribe", "topic": "/scan", "type": "sensor_msgs/LaserScan"}')
                 await until(lambda: bridge.subscribers("/scan") == 2)
                 await both_arrive(bridge, client)

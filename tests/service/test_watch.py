@@ -202,6 +202,27 @@ def test_an_alert_outlasts_a_dead_server_and_kill_9(server, tmp_path):
     assert "hunter2" not in first.log() + second.log() + events.read_text()
 
 
+def test_a_lost_uplink_and_a_lost_zeek_are_one_alert_each(tmp_path):
+    url, events = f"ws://127.0.0.1:{free_port()}", tmp_path / "events.ndjson"
+    robots = [{"name": f"r{n}", "rosbridge": url} for n in range(20)]
+    config = rig.write_config(
+        tmp_path / "site.yaml", robots=robots, zeek={"url": url}, output={"file": str(events)}
+    )
+    with rig.running(tmp_path / "log", "watch", "-c", config) as watch:
+        watch.wait_for("cannot read Zeek's socket")
+        watch.wait_for("blind. Nothing arrives", times=20)
+        assert watch.health()["status"] == "degraded" and watch.metrics()["robot_blind"] == 20
+        assert watch.stop() == 0
+    alerts = [event["event"] for event in read(events) if event["event"]["kind"] == "alert"]
+    assert sorted(alert["action"] for alert in alerts) == ["uplink_lost", "zeek_lost"]
+    assert (
+        len(
+            {event["corrobot"]["health"]["outage"] for event in read(events) if "health" in event["corrobot"]}
+        )
+        == 1
+    )
+
+
 @contextmanager
 def small_disk(folder):
     """Yields a command prefix under which `folder` holds 1 MB, and the way to it from outside."""
