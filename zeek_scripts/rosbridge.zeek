@@ -43,6 +43,7 @@ type Session: record {
 	size: count &default=0;
 	# Whether the current frame belongs to that message, and is no ping.
 	in_data: bool &default=F;
+	compressed: bool &default=F;
 	foreign: count &default=0;
 	is_ros: bool &default=F;
 	# By role and name.
@@ -203,14 +204,15 @@ event websocket_frame(c: connection, is_orig: bool, fin: bool, rsv: count,
 	if ( ! is_orig || ! c?$rosbridge )
 		return;
 
-	c$rosbridge$in_data = opcode <= WebSocket::OPCODE_BINARY;
+	local s = c$rosbridge;
 
-	if ( rsv == 0 )
-		return;
+	# Only a message's first frame says that it is compressed.
+	if ( opcode == WebSocket::OPCODE_TEXT || opcode == WebSocket::OPCODE_BINARY )
+		s$compressed = rsv != 0;
 
-	delete c$rosbridge;
+	s$in_data = opcode <= WebSocket::OPCODE_BINARY && ! s$compressed;
 
-	if ( c$id$resp_p in ports )
+	if ( s$compressed && ( s$is_ros || c$id$resp_p in ports ) )
 		{
 		add c$service["ROSBRIDGE"];
 		ROS::blind(ROS::flow_of(c, T), "rosbridge", "compressed",

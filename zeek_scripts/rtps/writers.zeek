@@ -104,9 +104,12 @@ function make_room()
 	releasing = T;
 	}
 
-function forget_paths(idle: interval, least_life: interval, most: count)
+# Keeps at most *most* streams. One claim is to have lasted, and one to come from
+# a host with few streams. A stream needs both at first, and then *least_claims*.
+function forget_paths(most: count, least_claims: count)
 	{
 	local now = network_time();
+	local crowd: table[addr] of count &default=0;
 	local kept: table[string, string, addr, addr] of Path;
 
 	for ( _, old in writers )
@@ -114,30 +117,42 @@ function forget_paths(idle: interval, least_life: interval, most: count)
 
 	clear_table(writers);
 
-	for ( [guid, mac, src, dst], path in paths )
-		{
-		local last = path$meter$last == ROS::never ? path$since : path$meter$last;
+	for ( _, any_path in paths )
+		++crowd[any_path$meter$flow$src];
 
-		if ( now - last > idle || last - path$since < least_life || |kept| >= most )
+	for ( _, needed in vector(2, least_claims) )
+		for ( [guid, mac, src, dst], path in paths )
 			{
-			ROS::discard_slice(path$meter);
-			path$forgotten = T;
-			next;
+			local life = path$meter$last - path$since;
+			local claims = ( life >= ROS::slice_duration ? 1 : 0 ) + ( crowd[src] <= most / 4 ?
+			    1 : 0 );
+
+			path$forgotten = [guid, mac, src, dst] !in kept;
+
+			if ( ! path$forgotten
+			    || claims < needed
+			    || |kept| >= most
+			    || now - path$meter$last > stream_expiry )
+				next;
+
+			path$forgotten = F;
+			kept[guid, mac, src, dst] = path;
+			writers[guid] = path$writer;
+
+			if ( |path$writer$paths| < max_paths_per_writer )
+				path$writer$paths += path;
 			}
 
-		kept[guid, mac, src, dst] = path;
-		writers[guid] = path$writer;
-
-		if ( |path$writer$paths| < max_paths_per_writer )
-			path$writer$paths += path;
-		}
+	for ( _, gone in paths )
+		if ( gone$forgotten )
+			ROS::discard_slice(gone$meter);
 
 	paths = kept;
 	}
 
 event expire_paths()
 	{
-	forget_paths(stream_expiry, 0sec, max_streams);
+	forget_paths(max_streams, 0);
 
 	if ( |paths| > 0 && ! zeek_is_terminating() )
 		schedule stream_expiry / 2 { expire_paths() };
@@ -159,7 +174,7 @@ function new_path(c: connection, is_orig: bool, guid: string, mac: string,
 	else if ( |paths| >= max_streams )
 		{
 		ROS::limit_reached(flow, "rtps", "RTPS::max_streams");
-		forget_paths(stream_expiry, 1msec, max_streams / 2);
+		forget_paths(max_streams / 2, 1);
 		}
 
 	if ( guid !in writers )
