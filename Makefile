@@ -8,7 +8,7 @@ TREE ?= build/tree
 demo: .venv/installed
 	$(BIN)/corrobot demo
 
-test: lint types lab .tools/opensearch/installed chromium tshark
+test: lint types lab .tools/opensearch/installed chromium tshark service-tools
 	$(BIN)/pytest
 
 lint: .venv/developing
@@ -74,3 +74,10 @@ tshark:
 	@command -v tshark >/dev/null \
 		|| { test "$$(id -u)" = 0 && apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get install -y -q tshark; } \
 		|| { echo "The tests need tshark. Install it (Debian: sudo apt-get install tshark)."; exit 1; }
+
+# The service's tests verify the systemd unit, and make certificates.
+.PHONY: service-tools
+service-tools:
+	@{ command -v systemd-analyze && command -v openssl; } >/dev/null \
+		|| { test "$$(id -u)" = 0 && apt-get update -q && apt-get install -y -q --no-install-recommends systemd openssl; } \
+		|| { echo "The tests need systemd-analyze and openssl (Debian: sudo apt-get install systemd openssl)."; exit 1; }
