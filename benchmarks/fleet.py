@@ -93,7 +93,8 @@ class Site:
         with suppress(ConnectionClosed):
             while True:
                 socket.transport.write(burst)
-                await socket.send(b"\x9a" + (500_000).to_bytes(4) + b"\x80" * 500_000)
+                for _ in range(10):
+                    await socket.send(b"\x9a" + (60_000).to_bytes(4) + b"\x80" * 60_000)
                 await asyncio.sleep(0)
 
     async def _zeek(self, socket):

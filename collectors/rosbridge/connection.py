@@ -7,6 +7,7 @@ tasks, and a flood is metered on the wire, where pings and empty frames count to
 import asyncio
 import itertools
 import ssl
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -28,6 +29,7 @@ OPEN_TIMEOUT = 10.0  # seconds, like all times here
 PING_AFTER = 2.0
 DEAD_AFTER = 15.0  # healthy Wi-Fi has gaps of 10 s
 MAX_FRAME_RATE = 2000  # a second
+CPU_SHARE = 0.05  # of a core, to decode one bridge's frames; more where max_mbit is above 100
 BURST = 2.0  # how long an unused allowance is saved
 FLOOD_AFTER = 5.0  # how long a bridge may stay above its allowance
 
@@ -94,6 +96,7 @@ class Connection(asyncio.BufferedProtocol):
         self._on_publish, self._on_refused = on_publish, on_refused
         # Throttling keeps an honest bridge under the cap. This stops one that ignores the throttle.
         self._seconds_per_byte = 8 / (2 * max_mbit * 1e6)
+        self._cpu_share = CPU_SHARE * max(1, max_mbit / 100)
         self._paid_until = 0.0
         self._flooding_since: float | None = None
         self._transport: asyncio.Transport | None = None
@@ -219,7 +222,7 @@ class Connection(asyncio.BufferedProtocol):
     def buffer_updated(self, nbytes: int) -> None:
         if self.cause:
             return
-        socket = self._socket
+        socket, began = self._socket, time.thread_time()
         self.heard = self._loop.time()
         self.bytes += nbytes
         socket.receive_data(_READ[:nbytes].tobytes())
@@ -237,7 +240,9 @@ class Connection(asyncio.BufferedProtocol):
             self.close(_explain(error))
         elif socket.state is not State.CONNECTING:
             self.close(_explain(None))
-        self._meter(max(nbytes * self._seconds_per_byte, len(events) / MAX_FRAME_RATE))
+        # One read never costs a whole burst, since it may have met a garbage collection.
+        work = min((time.thread_time() - began) / self._cpu_share, BURST / 2)
+        self._meter(max(nbytes * self._seconds_per_byte, len(events) / MAX_FRAME_RATE, work))
 
     def _meter(self, cost: float) -> None:
         """Each read costs time; reading stops while the bridge is more than BURST in debt."""
@@ -250,7 +255,9 @@ class Connection(asyncio.BufferedProtocol):
             self._flooding_since = self._flooding_since or now
             if now - self._flooding_since > FLOOD_AFTER:
                 # Reading on slowly would make its data ever older, and fill the robot's memory.
-                self.close(f"it sends more than twice max_mbit, or {MAX_FRAME_RATE} frames a second")
+                self.close(
+                    f"it floods: over twice max_mbit, {MAX_FRAME_RATE} frames a second, or its share of CPU"
+                )
             else:
                 self._transport.pause_reading()
                 self._loop.call_later(debt - BURST, self._resume)

@@ -17,7 +17,8 @@ from corrobot.collectors.rosbridge.types import BY_NAME
 MAX_FRAME = 16_000_000  # bytes of a point cloud
 MAX_SMALL_FRAME = 512_000  # bytes of anything else
 MAX_CBOR_DEPTH = 12
-MAX_CBOR_READS = 5000  # in a frame above MAX_SMALL_FRAME, which must be one long string and a few fields
+RATIONED_ABOVE = 64_000  # bytes of CBOR; a larger frame must be long strings and a few fields
+MAX_CBOR_READS = 5000
 MAX_FRAGMENTS = 4096
 
 _FAULTS = (msgspec.MsgspecError, cbor2.CBORDecodeError, RecursionError, ValueError)
@@ -86,15 +87,15 @@ def _refusal(error: Exception) -> Refused:
 
 
 def parse(payload: bytes, binary: bool) -> Frame:
-    small = len(payload) <= MAX_SMALL_FRAME
     try:
         if binary:
-            tree = cbor2.loads(payload, **_CBOR) if small else cbor2.load(_Rationed(payload), **_CBOR)
+            rationed = len(payload) > RATIONED_ABOVE
+            tree = cbor2.load(_Rationed(payload), **_CBOR) if rationed else cbor2.loads(payload, **_CBOR)
             return msgspec.convert(tree, _Parsed)
         try:
             return _TEXT.decode(payload)
         except msgspec.DecodeError:
-            if not small or not (b"NaN" in payload or b"Infinity" in payload):
+            if len(payload) > MAX_SMALL_FRAME or not (b"NaN" in payload or b"Infinity" in payload):
                 raise
             # Some versions write NaN and Infinity, which JSON does not have.
             return msgspec.convert(json.loads(payload), _Parsed)
