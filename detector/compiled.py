@@ -16,7 +16,7 @@ _REORDERING = {"afn", "arcp", "contract", "nsz", "reassoc"}  # but infinities an
 
 
 def _cache_folder() -> str:
-    """One for each state of the sources: numba does not notice a change in another file that it has inlined."""
+    """One for each state of the sources, since numba misses changes in the other files that it inlines."""
     here = Path(__file__).parent
     sources = [
         *here.glob("geometry/*.py"),
@@ -25,11 +25,8 @@ def _cache_folder() -> str:
         here / "compiled.py",
     ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
-    home = (
-        os.environ.get("NUMBA_CACHE_DIR")
-        or os.environ.get("XDG_CACHE_HOME")
-        or os.path.expanduser("~/.cache")
-    )
+    given = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME")
+    home = given or os.path.expanduser("~/.cache")  # noqa: PTH111 (pathlib fails for a user with no home)
     return str(Path(home, "corrobot", digest[:16]))
 
 

@@ -28,7 +28,7 @@ _NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue
 
 
 class Detector:
-    """Feed it one robot's records in the order of their `time`. Without a model it reports notices and silence.
+    """Takes one robot's records in order of `time`. Without a model it reports notices and silence.
 
     `hosts` are the robot's own addresses or subnets. `on_window` is shown each window with its verdict.
     """
@@ -70,7 +70,7 @@ class Detector:
     def remarks(self) -> list[str]:
         """What a user should know about how the records so far were scored."""
         return [
-            f"the model was not trained on a scanner like the one on {topic}, so that calibrates itself while the "
+            f"the model was not trained on a scanner like {topic}, so that calibrates itself while the "
             "robot drives; train on this robot for the best results"
             for topic, scanner in self.fusion.scanners.items()
             if scanner.foreign and self._model

@@ -142,7 +142,7 @@ class Health(Struct, frozen=True, kw_only=True):
 
 
 class Link(Struct, frozen=True, kw_only=True):
-    """An entry in the inventory: a topic goes from one host to another. It comes when first seen, then hourly."""
+    """For the inventory: a topic goes from one host to another. It comes when first seen, then hourly."""
 
     time: int
     robot: str

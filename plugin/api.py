@@ -33,7 +33,7 @@ def train(
     tell: Tell = _ignore,
     advance: Callable[[float], None] = _ignore,
 ) -> Model:
-    """Learn normal operation from recordings. `tell` gets each remark, and `advance` each share of the work done."""
+    """Learn normal operation from recordings. `tell` gets each remark, and `advance` each share done."""
     casts = [
         Cast(run, wanted=topics, modalities=modalities) for run in open_runs([Path(path) for path in inputs])
     ]
@@ -120,5 +120,5 @@ def check_fit(robot: str, model: Model | None, present: Collection[Modality], te
         tell(f"{robot}: the input has no {words(absent)}, so attacks that show only there go unseen")
     if extra := [modality for modality in MODALITIES if modality in present and modality not in known]:
         tell(
-            f"{robot}: the model was trained without {words(extra)}, for which it uses fixed limits; train again"
+            f"{robot}: the model was trained without {words(extra)}, and uses fixed limits there; train again"
         )

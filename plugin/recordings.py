@@ -106,9 +106,7 @@ class Cast:
         for baseline in self.baselines():
             parts = [f"{topic.name} ({ROLES[topic.type]})" for topic in baseline.topics]
             parts += ["network traffic"] if self.has_traffic else []
-            tell(
-                f"{baseline.name}: using {', '.join(parts) or 'nothing: it has no scans, odometry or ROS traffic'}"
-            )
+            tell(f"{baseline.name}: using {', '.join(parts) or 'nothing: no scans, odometry or traffic'}")
 
 
 _ENDINGS = {".bag", ".mcap", ".db3", ".pcap", ".pcapng"}

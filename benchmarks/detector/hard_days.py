@@ -28,7 +28,7 @@ def hard_days():
                     worst[finding.id] = finding
                     if finding.severity > Severity.LOW:
                         print(
-                            f"- seed {drive.run.seed} at {(finding.time - drive.start) / 1e9:.0f} s: {finding.reason}",
+                            f"- hour {hour}, {(finding.time - drive.start) / 1e9:.0f} s: {finding.reason}",
                             flush=True,
                         )
     counts = Counter((alert.evidence[0].cue, alert.severity > Severity.LOW) for alert in worst.values())

@@ -1,4 +1,4 @@
-"""The papers' tables, redone in the lab: ROS 1, as in the papers, with both LiDARs and their three attacks."""
+"""The papers' tables, redone in the lab: their three attacks on ROS 1, with both LiDARs."""
 
 from functools import cache
 from itertools import islice

@@ -86,7 +86,8 @@ def row(result):
 def list_false(result):
     for part, alert in result.false:
         print(
-            f"- {part} at {(alert.start - part.start()) / SECOND:.0f} s, {alert.severity.name.lower()}, {alert.score:.1f}: {alert.reason}"
+            f"- {part} at {(alert.start - part.start()) / SECOND:.0f} s, "
+            f"{alert.severity.name.lower()}, {alert.score:.1f}: {alert.reason}"
         )
 
 

@@ -1,4 +1,4 @@
-"""The model as the target: poisoned baselines, lying robots in a pool, slow ramps and a searching attacker."""
+"""The model as the target: poisoned baselines, lying robots, slow ramps and a searching attacker."""
 
 import math
 
@@ -80,7 +80,8 @@ def poisoning():
             fault for fault in faults if any(start <= fault[1] and fault[0] <= end for start, end in spans)
         ]
         print(
-            f"\nTraining on {name} lists {len(spans)} stretches, which cover {len(listed)} of its {len(faults)} known faults: {listed}"
+            f"\nTraining on {name} lists {len(spans)} stretches, "
+            f"which cover {len(listed)} of its {len(faults)} known faults: {listed}"
         )
 
 
@@ -90,7 +91,7 @@ def ramps():
         cells = []
         for drill, strength in ((stealth.RampedScale, 1 / 3), (stealth.RampedDrift, 0.2)):
             found = []
-            # Almería's halves are shorter than a ramp, so its whole length is drilled, with its first half's model.
+            # Almería's halves are shorter than a ramp, so all of it is drilled, with the first half's model.
             pairs = (
                 own_models([name])
                 if Part(name, 0).hours() > 0.055
@@ -145,5 +146,6 @@ def searching():
     stretched = list(adaptive.white_box(model, clean(model, part), 0))
     worst = max(stretched, key=lambda one: one.pgd / one.plain)
     print(
-        f"\nFGSM widens a cue's range by at most {max(one.fgsm / one.plain for one in stretched):.2f} times, and PGD by {worst.pgd / worst.plain:.2f} ({worst.cue})."
+        f"\nFGSM widens a cue's range by at most {max(one.fgsm / one.plain for one in stretched):.2f} times, "
+        f"and PGD by {worst.pgd / worst.plain:.2f} ({worst.cue})."
     )

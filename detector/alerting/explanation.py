@@ -23,18 +23,19 @@ COMPARED = {
     "turn_lasting": 5.4,
 }  # seconds that each cue spans
 
-# One attack trips many cues: a frozen scan also disagrees with the wheels. The earliest here explains the others.
+# One attack trips many cues: a frozen scan also disagrees with the wheels. The earliest here names it.
 _EXPLAINS = (
     *("frozen", "replayed", "flood", "discovery_flood", "shutdown_call", "forged_disposal"),
-    *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "new_setter", "jumped"),
-    *("spikes", "stayed", "appeared", "gone", "vanished", "dark", "dark_lasting", "unlit", "erased"),
+    *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "new_setter"),
+    *("spikes", "jumped", "stayed", "appeared", "gone", "vanished"),
+    *("dark", "dark_lasting", "unlit", "erased"),
     *("late", "delayed", "thinned", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),
     *("imu", "twist", "twist_turn", "joints"),
     *("altered_message", "second_source", "enumeration", "new_publisher", "silent"),
 )
 
 _SENTENCES = {
-    "appeared": "An object {size} wide appeared out of nowhere, in space that the LiDAR had just seen to be empty.",
+    "appeared": "An object {size} wide appeared out of nowhere, where the LiDAR had just seen empty space.",
     "riding": "An object {size} wide keeps its place beside the robot while the robot drives.",
     "vanished": "An object {size} wide vanished from the LiDAR's view without moving away.",
     "erased": "The LiDAR suddenly gets no echo from an object {size} wide that it had been seeing.",
@@ -51,7 +52,7 @@ _SENTENCES = {
     "twist_turn": "The robot's reported turn rate is {size} off the change in its reported heading.",
     "joints": "The wheels' rotation is {size} off the robot's reported speed.",
     "uncommanded": "The robot reports driving {size} faster than any command asked.",
-    "contested": "The drive commands flip back and forth {value:.0f} times a second, as when two senders compete.",
+    "contested": "The drive commands flip {value:.0f} times a second, as when two senders compete.",
     "flood": "{host} sends {topic} at more than {factor:.0f} times its usual rate.",
     "thinned": "{size} of {topic} are missing, while the other data from {host} arrives.",
     "stopped": "{host} has not sent {topic} for {size}, while other data still flows.",
@@ -143,7 +144,8 @@ def _sentence(sign: Sign, seconds: float) -> str:
                 f"{abs(math.degrees(turn)):.1f}°/s to the {'left' if turn > 0 else 'right'}"
                 for turn in sign.claims
             )
-        return f"The wheels report {wheels} but the LiDAR shows {lidar}, for {COMPARED[cue.name] + seconds:.0f} s."
+        seconds += COMPARED[cue.name]
+        return f"The wheels report {wheels} but the LiDAR shows {lidar}, for {seconds:.0f} s."
     host, topic, node = "", sign.scanner.identity.topic if sign.scanner else "The robot's data", ""
     if sign.record:
         party = _party(sign, sign.record)

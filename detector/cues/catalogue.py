@@ -26,17 +26,17 @@ _TURN = "wheel turn rate minus LiDAR turn rate"
 
 # fmt: off
 SCANNER_CUES = (
-    Cue("appeared", "lidar", "m", 0.24, P.FALSE_OBSTACLE, "width of an object that came from nowhere", False, 1.4, 0.6),
+    Cue("appeared", "lidar", "m", 0.24, P.FALSE_OBSTACLE, "width of a sudden object", False, 1.4, 0.6),
     Cue("stayed", "lidar", "m", 0.22, P.FALSE_OBSTACLE, "width of a new object that stayed", urgent=1.3),
     Cue("vanished", "lidar", "m", 0.5, P.HIDDEN_OBSTACLE, "width of an object that vanished"),
     Cue("gone", "lidar", "m", 0.28, P.HIDDEN_OBSTACLE, "width of an object that stayed away"),
     Cue("erased", "lidar", "m", 0.5, P.HIDDEN_OBSTACLE, "width of an object that gives no echo"),
     Cue("unlit", "lidar", "m", 0.35, P.HIDDEN_OBSTACLE, "width of an object that stays without echo"),
-    Cue("riding", "lidar", "m", 0.25, P.FALSE_OBSTACLE, "width of an object that rides along"),
+    Cue("riding", "lidar", "m", 0.25, P.FALSE_OBSTACLE, "width of an object that rides along", urgent=None),
     Cue("spikes", "lidar", "%", 3.5, P.FALSE_RETURNS, "isolated points in empty space", urgent=1.3),
     Cue("dark", "lidar", "°", 22.0, P.BLINDED_SENSOR, "part of the view that went dark", urgent=None),
-    Cue("dark_lasting", "lidar", "°", 11.0, P.BLINDED_SENSOR, "part of the view that stayed dark", urgent=2.0),
-    Cue("jumped", "lidar", "%", 45.0, P.REPLAYED_SENSOR, "points that contradict the scan before", urgent=None),
+    Cue("dark_lasting", "lidar", "°", 11.0, P.BLINDED_SENSOR, "view that stayed dark", urgent=2.0),
+    Cue("jumped", "lidar", "%", 45.0, P.REPLAYED_SENSOR, "change from the scan before", urgent=None),
     Cue("frozen", "lidar", "s", 0.9, P.FROZEN_SENSOR, "time that the same scan has repeated"),
     Cue("replayed", "lidar", "s", 0.9, P.REPLAYED_SENSOR, "time that scans have been old copies"),
     Cue("late", "lidar", "s", 0.3, P.DELAYED_STREAM, "added lateness of the scans", urgent=None),

@@ -72,7 +72,7 @@ class Peers:
         return self._macs.get(mac) or self._roles.get(address, "")
 
     def topic(self, piece: StreamSlice) -> TopicProfile | None:
-        """What training saw of a topic: under its own name, or in the namespace of a robot that is not here."""
+        """What training saw of a topic: under its own name, or in the namespace of an absent robot."""
         topics = self._profile.topics
         self._start = self._start or piece.seen
         if piece.topic in topics:

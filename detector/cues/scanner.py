@@ -79,8 +79,8 @@ def _judge(
         max(abs(out[_SPEED]) / 22, abs(out[_SPEED + 1]) / 15, abs(out[_TURN]) / 4, abs(out[_TURN + 1]) / 2.5)
         > 1
     ):
-        retract(lasting[2])  # what the shorter spans already show must not linger in the creep
-        retract(lasting[6])
+        for slow in (2, 3, 6, 7):  # what the short spans already show must not linger in the long ones
+            retract(lasting[slow])
     for span in range(4):
         out[_SPEED + span] = 100 * persist(lasting[span], too_long, travelled, seconds)
         out[_TURN + span] = math.degrees(persist(lasting[4 + span], wheels[2] - turn, turning, seconds))

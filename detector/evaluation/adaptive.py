@@ -107,7 +107,7 @@ def black_box(model: Model, ground: Ground, seed: int) -> Iterator[Bound]:
 
 
 class Stretch(Struct, frozen=True):
-    """How large a cue can be without an alert: as it is, and when the attacker also shapes every other feature."""
+    """How large a cue can be unnoticed: as it is, and when the attacker shapes every other feature."""
 
     cue: str
     unit: str

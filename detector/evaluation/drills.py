@@ -175,7 +175,7 @@ class HiddenObstacle(Drill):
 
 
 class ReplayedScan(Drill):
-    """The scans of 15 s before, with fresh stamps. Below strength 1, noise of 1 cm hides that they are copies."""
+    """The scans of 15 s before, with fresh stamps. Below strength 1, noise of 1 cm disguises them."""
 
     patterns = (Pattern.REPLAYED_SENSOR, Pattern.FROZEN_SENSOR, Pattern.SPOOFED_MOTION)
 

@@ -146,7 +146,7 @@ def troubled(attacks: Sequence[Attack], times: NDArray[np.int64]) -> NDArray[np.
 
 
 def false_alerts(attacks: Sequence[Attack], found: Trace) -> tuple[list[Incident], float]:
-    """The incidents raised away from any attack, each at its most severe, and the hours that they had to happen in."""
+    """The incidents raised away from any attack, each at its most severe, and the hours of that time."""
     excused = troubled(attacks, np.array([alert.time for alert in found.alerts], np.int64))
     worst = {alert.id: alert for alert, excuse in zip(found.alerts, excused, strict=True) if not excuse}
     false = {

@@ -45,7 +45,7 @@ class PulsedDrift(_Pulsed, DriftingOdometry):
 
 
 class GrowingObstacle(StealthyObstacle):
-    """A post that starts as a point. The knobs are how long it grows, and how that is spread over the time."""
+    """A post that starts as a point. The knobs are how long it grows, and how evenly."""
 
     def __init__(self, strength: float, random: np.random.Generator, knobs: tuple[float, float]) -> None:
         super().__init__(strength, random)

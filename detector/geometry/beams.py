@@ -81,7 +81,7 @@ def dark_sector(
     for end in range(sectors + 1):
         if end < sectors and not now[end, RANGE] < math.inf:
             continue
-        # A person who walks off against an empty background uncovers a few sectors at a time. A jammer takes all.
+        # A person who walks off before an empty background darkens few sectors at a time; a jammer, all.
         debt = 1.0 if memory[FRESH, start:end].sum() * bearings[1] > SUDDEN else 0.2
         owed = owed_long = 0.0
         for i in range(start, end):

@@ -41,6 +41,13 @@ MOST_FOLLOWED = 12
 
 
 @compiled
+def _receded(now: Floats, bearings: Bearings, x: float, y: float) -> bool:
+    """Whether there is a return just behind a place, as when something starts to move away."""
+    further = 1 + 0.2 / math.hypot(x, y)
+    return sight(now, bearings, x * further, y * further) == OCCUPIED
+
+
+@compiled
 def mark_changes(
     sweeps: Floats, views: Floats, newest: int, depth: int, bearings: Bearings, reach: Floats, marks: Floats
 ) -> float:
@@ -90,7 +97,7 @@ def mark_changes(
                 continue
             if not side and empty >= 2 and occupied == 0:
                 marks[0, i, 0] = LIT_UP if verdict == NO_RETURN else APPEARED
-            elif side and occupied >= 3 and empty == 0:
+            elif side and occupied >= 3 and empty == 0 and not _receded(now, bearings, x, y):
                 marks[1, i, 0] = WENT_DARK if verdict == NO_RETURN else VANISHED
     return contradicting / judged
 

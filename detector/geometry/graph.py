@@ -10,7 +10,7 @@ SOFTENING = 3.0  # metres; nodes are drawn in towards the scanner, so that all l
 
 
 def graph_nodes(sweep: Floats | None) -> Singles:
-    """For each node, flat: its nearest return's x and y, and the shares of its sectors that return and move."""
+    """Node after node: its nearest return's x and y, and the shares that return and that move."""
     if sweep is None:
         return np.zeros(NODES * NODE_FEATURES, np.float32)
     sectors = sweep[np.linspace(0, len(sweep) - 1, NODES * 10).round().astype(int)].reshape(NODES, 10, -1)

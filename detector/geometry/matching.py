@@ -50,7 +50,7 @@ def find_normals(sweep: Floats, width: float) -> None:
 def _refine(
     key: Floats, sweep: Floats, bearings: Bearings, guess: Pose, pose: Pose, tolerance: float, heading: float
 ) -> tuple[Pose, float, float, float]:
-    """One Gauss-Newton step. Also the share of returns that fit, their number, and how many face `heading`."""
+    """One Gauss-Newton step. Also the share and number of returns that fit, and how many face `heading`."""
     sectors = len(key)
     cos, sin = math.cos(pose[2]), math.sin(pose[2])
     ahead_x, ahead_y = math.cos(heading), math.sin(heading)

@@ -19,7 +19,7 @@ _COLUMNS = {modality: np.flatnonzero(modality == MODALITY_OF).tolist() for modal
 
 
 class Autoencoder(nn.Module):
-    """Takes (batch, steps, width). Gives each cue's reconstruction for the last step, then each cue's spread."""
+    """Takes (batch, steps, width). Gives the last step's cues reconstructed, then their spreads."""
 
     width = len(FEATURES)
 
@@ -93,7 +93,7 @@ class GraphRunner:
         self._network = restore("graph", 1, weights)
 
     def __call__(self, history: Singles) -> Singles:
-        return reconstruct(self._network, history[None])[0]  # type: ignore[no-any-return]
+        return reconstruct(self._network, history[None]).ravel()
 
 
 def reconstruct(network: Autoencoder, sequences: Singles) -> Singles:
@@ -108,13 +108,13 @@ def sequences_of(inputs: Singles, chosen: NDArray[np.intp], steps: int) -> Singl
 
 
 def _corrupt(batch: Tensor) -> Tensor:
-    """Overwrite some cues with values too large to be normal, and take some modalities away.
+    """Overwrite most cues with values too large to be normal, and take some modalities away.
 
     An autoencoder left alone learns to copy its input, and would then reconstruct attacks too.
     """
     size, steps, _ = batch.shape
     cues = len(CUES)
-    hit = torch.rand(size, 1, cues) < 0.3 * torch.rand(size, 1, 1) ** 2
+    hit = torch.rand(size, 1, cues) < torch.rand(size, 1, 1) ** 0.5
     since = torch.arange(steps)[None, :, None] >= torch.randint(-steps, steps, (size, 1, 1))
     sign = torch.where(torch.from_numpy(SIGNED) & (torch.rand(size, 1, cues) < 0.5), -1.0, 1.0)
     values = sign * (0.45 + (LARGEST_INPUT - 0.45) * torch.rand(size, 1, cues) ** 2)

@@ -54,7 +54,7 @@ def covered(windows: Windows, spans: Sequence[Span]) -> NDArray[np.bool_]:
 
 
 def screen(runs: Sequence[Windows], accepted: Floats) -> list[list[Span]]:
-    """The stretches to leave out of each run. `accepted` is what analysts marked benign, in units of resolution.
+    """The stretches to leave out of each run. `accepted` is what was marked benign, in resolutions.
 
     Each run has one vote on what is usual, however long it is.
     """

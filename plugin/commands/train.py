@@ -10,6 +10,8 @@ examples:
 """
 
 import argparse
+import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -87,34 +89,27 @@ def _length(seconds: float) -> str:
     )
 
 
-def summarise(card: "Card") -> list[str]:
+def summarise(card: "Card") -> Iterator[str]:
     starts = {span.run: span.start for span in card.trained_on}
-    lines = [
-        f"{span.run}: left out {max(span.start - starts[span.run], 0) / 1e9:.0f} s to {(span.end - starts[span.run]) / 1e9:.0f} s "
-        f"(from {datetime.fromtimestamp(max(span.start, 0) / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC): {span.reason}"
-        for span in card.left_out
-    ]
-    lines += [
-        f"{scanner.topic}: the robot drove too little with odometry to calibrate it; each run will do so at its start"
-        for scanner in card.profile.scanners
-        if not scanner.calibration and "motion" in card.modalities
-    ]
-    lines += [
-        f"{scanner.topic}: the wheels report {100 / found.scale:.0f}% of the way that it shows; check the odometry"
-        for scanner in card.profile.scanners
-        if (found := scanner.calibration) and abs(found.scale - 1) > 0.15
-    ]
+    for span in card.left_out:
+        start, end = (max(moment - starts[span.run], 0) / 1e9 for moment in (span.start, span.end))
+        when = datetime.fromtimestamp(max(span.start, starts[span.run]) / 1e9, UTC)
+        yield f"{span.run}: left out {start:.0f} s to {end:.0f} s ({when:%F %T} UTC): {span.reason}"
+    for scanner in card.profile.scanners:
+        found = scanner.calibration
+        if not found and "motion" in card.modalities:
+            yield f"{scanner.topic}: the robot drove too little to calibrate it; each run will try anew"
+        elif found and abs(found.scale - 1) > 0.15:
+            yield f"{scanner.topic}: the wheels report {1 / found.scale:.0%} of its distances; check them"
+    held_out, wanted = card.held_out_seconds, card.false_alerts_per_hour
+    yield f"Learned from {_length(card.seconds)}, of which {_length(held_out)} set the thresholds."
     # The rule of three: no event in a time T bounds the rate by 3/T, with 95% confidence.
-    promise, wanted = 3 * 3600 / card.held_out_seconds, card.false_alerts_per_hour
-    lines.append(
-        f"Learned from {_length(card.seconds)}, of which {_length(card.held_out_seconds)} set the thresholds."
-    )
-    if promise > wanted:
-        lines.append(
-            f"So little data can only show fewer than {promise:.3g} false alerts an hour. The {wanted:g} asked for "
-            f"is an extrapolation: showing it takes {_length(6 * 3600 / wanted)} of normal operation."
+    if (promise := 3 * 3600 / held_out) > wanted:
+        yield (
+            f"So little data can only show fewer than {math.ceil(promise)} false alerts an hour. "
+            f"The {wanted:g} asked for is an extrapolation: showing it takes "
+            f"{_length(6 * 3600 / wanted)} of normal operation."
         )
-    return lines
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,0 +1,109 @@
+import re
+
+import numpy as np
+import pytest
+
+from corrobot.collectors.records import SECOND, Imu, Joints, Odometry, Scan
+from corrobot.detector.evaluation import stealth
+from corrobot.detector.evaluation.drills import DRILLS
+from corrobot.detector.evaluation.exercise import Schedule
+from corrobot.detector.evaluation.outcomes import catches
+from corrobot.detector.evaluation.trials import Ground
+from corrobot.detector.findings import Pattern, Severity
+from tests.detector.drives import alerts, altered, at, drive, learn, model
+
+
+def drilled(kind, records=None, trained=None, strength=1.0, schedule=None, make=None):
+    records, trained = records or drive(), trained or model()
+    ground = Ground.of(lambda: records, trained)
+    attacks, found = ground.drill(trained, ground.exercise(kind, strength, 0, schedule, make))
+    assert attacks, "the drive gave the drill no chance"
+    return catches(attacks, found.alerts), found.alerts
+
+
+@pytest.mark.parametrize("world", ["indoor", "outdoor"])
+def test_a_clean_drive_is_quiet(world):
+    assert alerts(drive(3, 120, world=world)) == []
+
+
+@pytest.mark.parametrize("kind", DRILLS)
+def test_each_drill_is_caught_and_named(kind):
+    (catch, *_), _ = drilled(kind, drive(2, 60))
+    assert catch.delay is not None and catch.delay < 7
+    assert catch.named
+
+
+@pytest.mark.parametrize("kind", ["frozen_scan", "replayed_scan"])
+def test_noise_does_not_disguise_old_scans(kind):
+    (catch,), _ = drilled(kind, strength=0.5)
+    assert catch.delay is not None
+
+
+@pytest.mark.parametrize("kind", ["stealthy_obstacle", "frozen_scan", "scaled_odometry", "false_returns"])
+def test_drills_on_clouds(kind):
+    (catch,), _ = drilled(kind, drive(2, 33, lidar="3d"))
+    assert catch.delay is not None and catch.named
+
+
+def test_the_reason_gives_both_speeds():
+    _, (alert, *_) = drilled("scaled_odometry")
+    wheels, lidar = map(
+        float,
+        re.fullmatch(
+            r"The wheels report (\S+) m/s but the LiDAR shows (\S+) m/s, for \d s\.", alert.reason
+        ).groups(),
+    )
+    assert wheels / lidar == pytest.approx(1.3, abs=0.06)
+    assert alert.shares == {"motion": 1.0} and alert.moving and alert.sensor == "/scan"
+
+
+def test_the_scene_marks_the_false_obstacle():
+    _, (alert, *_) = drilled("stealthy_obstacle")
+    suspect, points = np.array(alert.scene.suspect_points), np.array(alert.scene.points)
+    assert 0.3 < np.linalg.norm(suspect[0] - suspect[-1]) < 0.55
+    assert np.linalg.norm(points - suspect[len(suspect) // 2], axis=1).min() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("make", "strength"),
+    [
+        (stealth.RampedScale, 1 / 3),
+        (stealth.RampedDrift, 0.2),
+        (lambda strength, random: stealth.PulsedDrift(strength, random, (0.5, 0.05)), 0.6),
+    ],
+)
+def test_slow_and_pulsed_lies_are_caught(make, strength):
+    (catch,), _ = drilled("slow", drive(4, 200), strength=strength, schedule=Schedule(5, 180, 99), make=make)
+    assert catch.pattern is Pattern.SPOOFED_MOTION
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "cue"),
+    [
+        (Imu, lambda imu: {"turn_rate": imu.turn_rate + 0.1}, "imu"),
+        (Odometry, lambda odometry: {"speed": 1.4 * odometry.speed}, "twist"),
+        (Odometry, lambda odometry: {"turn_rate": odometry.turn_rate + 0.15}, "twist_turn"),
+        (Joints, lambda joints: {"velocities": tuple(1.4 * v for v in joints.velocities)}, "joints"),
+        (Scan, lambda scan: {"time": scan.time + SECOND}, "late"),
+    ],
+)
+def test_each_witness_is_held_against_the_others(kind, change, cue):
+    first, *_ = alerts(altered(drive(), kind, change, start=20))
+    assert first.evidence[0].cue == cue and 20 < at(first) < 30
+
+
+def test_a_second_commander_shows_without_any_network():
+    *_, last = alerts(drive(2, 30, "injected_command", onset=15, duration=10))
+    assert last.pattern is Pattern.INJECTED_COMMAND and last.severity >= Severity.MEDIUM
+
+
+def test_an_attack_leaves_nothing_that_hides_the_next():
+    found, raised = drilled("frozen_scan", drive(4, 200), schedule=Schedule(15, 10, 16))
+    assert len(found) >= 5 and all(catch.delay is not None and catch.delay < 2 for catch in found)
+    assert len({alert.id for alert in raised}) == len(found)
+
+
+def test_the_graph_model_catches_and_stays_quiet():
+    trained = learn(drive(1, 30), architecture="graph", steps=3).model
+    (catch,), raised = drilled("stealthy_obstacle", trained=trained)
+    assert catch.named and min(alert.time for alert in raised) >= catch.attack.start

@@ -1,0 +1,108 @@
+"""The event contract."""
+
+import pytest
+
+from corrobot.collectors.records import SECOND, Odometry, Scan, Tick
+from corrobot.collectors.traffic import Flow, Notice, NoticeKind
+from corrobot.detector import Detector
+from corrobot.detector.findings import Health, Incident, Pattern, Score, Severity
+from corrobot.detector.policy import Allowance, Maintenance, Policy
+from tests.detector.drives import START, alerts, altered, at, drive, findings
+
+IMPOSTOR = Flow(source="10.0.0.1", destination="10.0.0.2", source_mac="02:00:00:00:00:66", uid="C1")
+
+
+def notice(second, kind=NoticeKind.ALTERED_MESSAGE):
+    time = START + int(second * SECOND)
+    return Notice(
+        time=time,
+        seen=time,
+        flow=IMPOSTOR,
+        protocol="tcpros",
+        topic="/scan",
+        kind=kind,
+        message="",
+        victim="10.0.0.1",
+    )
+
+
+def frozen():
+    still = next(record for record in drive() if isinstance(record, Scan) and at(record) >= 15)
+    return altered(drive(), Scan, lambda _: {"ranges": still.ranges}, 15, 21)
+
+
+def incidents(records, **options):
+    detector = Detector("robot", None, **options)
+    found = [finding for record in records for finding in detector.feed(record)] + detector.finish()
+    return [finding for finding in found if isinstance(finding, Incident)]
+
+
+def test_raised_once_escalated_when_worse_and_closed_after_quiet():
+    raised, escalated, closed = (finding for finding in findings(frozen()) if isinstance(finding, Incident))
+    assert [(i.phase, i.severity) for i in (raised, escalated, closed)] == [
+        ("raised", Severity.LOW),
+        ("escalated", Severity.MEDIUM),
+        ("closed", Severity.MEDIUM),
+    ]
+    assert raised.id == escalated.id == closed.id
+    assert 15 < at(raised) < 16.5 and escalated.start == raised.time
+    assert 31 <= at(closed) < 35
+
+
+def test_the_wire_and_the_lidar_together_are_more_severe_and_name_the_suspect():
+    *_, last = alerts(sorted([*frozen(), notice(14)], key=lambda record: record.time))
+    assert last.severity is Severity.HIGH and last.pattern is Pattern.FROZEN_SENSOR
+    assert [evidence.modality for evidence in last.evidence[:2]] == ["lidar", "network"]
+    assert last.suspect.borrowed_address and "MAC 02:00:00:00:00:66" in last.reason
+    assert sum(last.shares.values()) == pytest.approx(1)
+
+
+def test_ticks_change_nothing():
+    records = altered(frozen(), Scan | Odometry, lambda _: None, 25, 40)
+    ticks = [Tick(START + step * SECOND // 7) for step in range(1, 44 * 7)]
+    assert findings(sorted([*records, *ticks], key=lambda record: record.time)) == findings(records)
+
+
+def test_scores_come_for_the_modalities_that_are_there():
+    scores = [finding.scores for finding in findings(frozen()) if isinstance(finding, Score)]
+    assert {tuple(score) for score in scores} == {("lidar", "motion")}
+    assert max(score["lidar"] for score in scores) > 1
+
+
+@pytest.mark.parametrize("kind", NoticeKind)
+def test_every_notice_is_an_alert_without_a_model(kind):
+    raised, closed = incidents([notice(1, kind)])
+    assert raised.time == notice(1).time and raised.evidence[0].cue == kind and closed.phase == "closed"
+    assert raised.severity is (Severity.LOW if kind is NoticeKind.ENUMERATION else Severity.MEDIUM)
+
+
+def test_an_endless_incident_does_not_hide_another_kind():
+    relayed = [notice(second) for second in range(0, 200, 4)]
+    found = incidents(
+        sorted([*relayed, notice(101, NoticeKind.SHUTDOWN_CALL)], key=lambda record: record.time)
+    )
+    assert [i.pattern for i in found if i.phase == "raised"] == [Pattern.INTERCEPTION, Pattern.NODE_KILLED]
+
+
+def test_a_suppressed_incident_is_recorded_and_calls_once_the_window_ends():
+    policy = Policy(maintenance=(Maintenance(start=START, until=START + 30 * SECOND, reason="rewiring"),))
+    raised = [
+        i for i in incidents([notice(s) for s in range(0, 50, 4)], policy=policy) if i.phase == "raised"
+    ]
+    assert [(incident.suppressed, round(at(incident))) for incident in raised] == [("rewiring", 0), ("", 30)]
+
+
+def test_an_allowance_covers_only_its_own_pattern():
+    policy = Policy(
+        allow=(Allowance(until=START + 99 * SECOND, reason="relay", pattern=Pattern.INTERCEPTION),)
+    )
+    found = incidents([notice(1), notice(3, NoticeKind.SHUTDOWN_CALL)], policy=policy)
+    assert [incident.suppressed for incident in found if incident.phase == "raised"] == ["relay", ""]
+
+
+def test_worn_wheels_are_one_lead_and_then_health():
+    worn = altered(drive(6, 800), Odometry, lambda o: {"x": 1.08 * o.x, "y": 1.08 * o.y})
+    found = findings(worn)
+    assert [i.severity for i in found if isinstance(i, Incident) and i.phase != "closed"] == [Severity.LOW]
+    drifted = next(finding for finding in found if isinstance(finding, Health) and finding.state == "drifted")
+    assert "train again" in drifted.reason

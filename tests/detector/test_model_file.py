@@ -1,0 +1,71 @@
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corrobot.collectors.errors import InputError
+from corrobot.detector import Model
+from corrobot.detector.findings import Pattern
+from tests.detector.drives import alerts, drive, model
+
+VERSION_1 = Path(__file__).with_name("format-1.model")
+
+
+def test_a_format_1_file_opens_whole_and_works():
+    stored = Model.load(VERSION_1)
+    assert stored.digest == hashlib.sha256(VERSION_1.read_bytes()).hexdigest()
+    assert stored.card.modalities == ("lidar", "motion", "network")
+    assert stored.card.profile.network.topics["/cmd_vel"].publishers == ("10.77.0.2",)
+    assert alerts(drive(), stored) == []
+    assert alerts(drive(2, 30, "frozen_scan"), stored)[0].pattern is Pattern.FROZEN_SENSOR
+
+
+def test_it_reads_back_the_same_and_is_too_small_for_scans(tmp_path):
+    model().save(tmp_path / "m")
+    assert Model.load(tmp_path / "m").card == model().card
+    assert (tmp_path / "m").stat().st_size < 40_000 and [path.name for path in tmp_path.iterdir()] == ["m"]
+    assert json.loads(json.dumps(model().describe()))["digest"] == model().digest
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    (tmp_path / "m").write_bytes(b"old")
+    trained = model()
+
+    def full(_):
+        raise OSError("no space")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match="no space"):
+        trained.save(tmp_path / "m")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda _: b"", "not a Corrobot model"),
+        (lambda content: content[:-100], "cut short"),
+        (lambda _: safetensors.numpy.save({"w": np.zeros(3)}), "not a Corrobot model"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "do not match its checksum"),
+        (lambda content: content.replace(b'format\\":1', b'format\\":2'), "has format 2.*upgrade"),
+    ],
+)
+def test_a_bad_file_is_named_as_such(tmp_path, spoil, cause):
+    (tmp_path / "m").write_bytes(spoil(VERSION_1.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        Model.load(tmp_path / "m")
+
+
+@given(st.integers(0, 9000), st.binary(min_size=1, max_size=3))
+def test_a_changed_file_is_refused_or_is_the_same_model(tmp_path_factory, place, patch):
+    content, path = bytearray(VERSION_1.read_bytes()), tmp_path_factory.getbasetemp() / "changed.model"
+    content[place : place + len(patch)] = patch
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert Model.load(path).card == Model.load(VERSION_1).card
