@@ -1,5 +1,6 @@
 """The benchmark set: which runs it has, and recording those that are missing."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tests.lab.scenarios import ATTACKS, LAYOUTS, LIDARS, STACKS, WORLDS, LabErr
 # No world is in two splits. Within one, normal and attacked runs draw on the same seeds.
 SEEDS = {"train": range(1000, 1024), "tune": range(2000, 2012), "test": range(3000, 3036)}
 _GRADED = [name for name, attack in ATTACKS.items() if attack.route != "intruder"]
+_LATEST = 1.0  # seconds
 _STAGGER = 1.5  # seconds between starts, since starting costs as much as half a minute of driving
 
 
@@ -76,10 +78,16 @@ def folder_name(run: Run) -> str:
     )
 
 
+def _is_sound(folder):
+    """A run that the machine held up has a stall in it that no label names."""
+    labels = folder / "labels.json"
+    return labels.exists() and json.loads(labels.read_text())["lateness"] <= _LATEST
+
+
 def record_missing(root: Path, labs: int, planned: list[tuple[str, Run]]):
     """A run's folder appears only when it is whole."""
     missing = [(root / split / folder_name(run), run) for split, run in planned]
-    missing = [(folder, run) for folder, run in missing if not folder.exists()]
+    missing = [(folder, run) for folder, run in missing if not _is_sound(folder)]
     gate, done = threading.Lock(), count(1)
 
     def record(folder, run):
@@ -94,8 +102,10 @@ def record_missing(root: Path, labs: int, planned: list[tuple[str, Run]]):
         ]
         lab = "setpriv", "--pdeathsig", "TERM", sys.executable, "-m", "tests.lab"
         failed = subprocess.run([*lab, "record", run.scenario, *options, f"--out={draft}"]).returncode
+        failed = failed or not _is_sound(draft)
         if not failed:
             folder.parent.mkdir(exist_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
         print(f"{next(done)}/{len(missing)} {'FAILED' if failed else 'recorded'} {folder}", flush=True)
         return bool(failed)
@@ -107,5 +117,5 @@ def record_missing(root: Path, labs: int, planned: list[tuple[str, Run]]):
         pool.shutdown(cancel_futures=True)
     if failures:
         raise LabError(
-            f"{failures} runs failed; their logs are in {root / '.unfinished'}. Run again to retry"
+            f"{failures} runs failed or ran late; their logs are in {root / '.unfinished'}. Run again to retry"
         )

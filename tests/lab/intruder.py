@@ -4,6 +4,7 @@ import asyncio
 import socket
 import struct
 import xmlrpc.client
+from contextlib import suppress
 from itertools import count
 from random import Random
 
@@ -94,7 +95,8 @@ class Intruder:
 
     def _shut_down(self, master):
         with xmlrpc.client.ServerProxy(master.lookupNode(f"/{_NAME}", "/lidar_driver")[2]) as driver:
-            driver.shutdown(f"/{_NAME}", "")
+            with suppress(ConnectionError):  # it may be gone before it has answered
+                driver.shutdown(f"/{_NAME}", "")
 
     async def discovery_flood(self):
         random = Random(self._run.seed)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import queue
 import shlex
 import shutil
 import signal
@@ -10,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -60,7 +62,7 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
         live = LiveRobot(run, network, launcher)
         if keep:
             stack.callback(_end_capture, await _start_capture(network, launcher, out / "wire.pcap"))
-            live.listeners.append(stack.enter_context(BagWriter(out / "robot.mcap")).write)
+            live.listeners.append(stack.enter_context(_recording(out / "robot.mcap")))
         if tap_door:
             await _forward(tap_door, network.tap, "127.0.0.1", tap_door.getsockname()[1])
         await live.boot()
@@ -69,7 +71,8 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
             # From the laptop, so that the session crosses the tap as a real one would.
             await _forward(bridge_door, network.laptop, network.recording.address, ROSBRIDGE_PORT)
         with suppress(PermissionError):
-            os.setpriority(os.PRIO_PROCESS, 0, URGENT)
+            for thread in Path("/proc/self/task").iterdir():  # a slow one would hold Python's lock
+                os.setpriority(os.PRIO_PROCESS, int(thread.name), URGENT)
         stack.callback(os.setpriority, os.PRIO_PROCESS, 0, max(0, os.nice(0)))
         launcher.niceness = URGENT + 5  # a restart must be prompt, but is still a burst of work
         driving = asyncio.ensure_future(live.drive())
@@ -85,6 +88,24 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
         await driving
         await asyncio.sleep(1.1)  # the kernel hands tcpdump its packets once a second
         _write_labels(out, live.labels() | {"lateness": round(live.lateness, 3)})
+
+
+@contextmanager
+def _recording(path):
+    """Writes on a thread of its own: a busy disk must not hold up the robot."""
+    records = queue.SimpleQueue()
+
+    def write_all():
+        for record in iter(records.get, None):
+            bag.write(record)
+
+    with BagWriter(path) as bag, ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(write_all)
+        try:
+            yield records.put
+        finally:
+            records.put(None)
+            writing.result()
 
 
 def _write_labels(out, labels):

@@ -129,9 +129,11 @@ def test_a_bad_request_gets_a_message(tmp_path, arguments, complaint):
     assert "Traceback" not in done.stderr
 
 
-def test_the_benchmark_records_only_what_is_missing(tmp_path):
-    done, missing = (Run(seed=seed, seconds=1, stack="cyclone") for seed in (1, 2))
-    (tmp_path / "train" / folder_name(done)).mkdir(parents=True)
-    record_missing(tmp_path, 2, [("train", done), ("test", missing)])
-    [labels] = tmp_path.rglob("labels.json")
-    assert labels.parent == tmp_path / "test" / folder_name(missing)
+def test_the_benchmark_records_only_what_is_missing_or_ran_late(tmp_path):
+    runs = sound, late, _ = [Run(seed=seed, seconds=0.01, stack="cyclone") for seed in (1, 2, 3)]
+    for run, lateness in ((sound, 0.1), (late, 5)):
+        (folder := tmp_path / "test" / folder_name(run)).mkdir(parents=True)
+        (folder / "labels.json").write_text(json.dumps({"lateness": lateness}))
+    record_missing(tmp_path, 2, [("test", run) for run in runs])
+    recorded = [(tmp_path / "test" / folder_name(run) / "wire.pcap").exists() for run in runs]
+    assert recorded == [False, True, True]
