@@ -116,6 +116,4 @@ def record_missing(root: Path, labs: int, planned: list[tuple[str, Run]]):
     finally:
         pool.shutdown(cancel_futures=True)
     if failures:
-        raise LabError(
-            f"{failures} runs failed or ran late; their logs are in {root / '.unfinished'}. Run again to retry"
-        )
+        raise LabError(f"{failures} runs failed or ran late; see {root / '.unfinished'}. Run again to retry")

@@ -94,9 +94,10 @@ class Intruder:
                 sender.sendto(_disposal(self.victim, 1000 + turn), _DISCOVERY)
 
     def _shut_down(self, master):
-        with xmlrpc.client.ServerProxy(master.lookupNode(f"/{_NAME}", "/lidar_driver")[2]) as driver:
-            with suppress(ConnectionError):  # it may be gone before it has answered
-                driver.shutdown(f"/{_NAME}", "")
+        uri = master.lookupNode(f"/{_NAME}", "/lidar_driver")[2]
+        # It may be gone before it has answered.
+        with xmlrpc.client.ServerProxy(uri) as driver, suppress(ConnectionError):
+            driver.shutdown(f"/{_NAME}", "")
 
     async def discovery_flood(self):
         random = Random(self._run.seed)
