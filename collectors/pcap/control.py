@@ -100,11 +100,15 @@ class Control:
         if master not in self._masters:
             self.call(call)
             return
-        cause = self._replacements.get((master, call.topic))
-        if cause is None or abs(call.time - cause.time) > _RUNNING:
+        latest = self._replacements.get((master, call.topic))
+        if latest is None:
             self._takeover(call.flow, call.topic, host)
-        elif cause.flow.source != host:
-            self._takeover(cause.flow, cause.node, host)
+        elif latest.flow.source != host:
+            if call.topic or abs(call.time - latest.time) < _RUNNING:  # the master may try for minutes
+                self._takeover(latest.flow, latest.node, host)
+        elif f":{call.flow.destination_port}/" in latest.endpoint + "/":
+            # It ends the latest that was seen, so the newcomer is on the master's own host.
+            self._takeover(call.flow, latest.node, host)
         self._tap.emit(replace(call, effect="register"))
 
     def is_participant_flood(self, flow: Flow, protocol: str, by_socket: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 
+from websockets.extensions import Extension
 from websockets.frames import DATA_OPCODES, Frame
 from websockets.protocol import Protocol, Side
 
@@ -34,11 +35,25 @@ def _operation(message: bytearray) -> list[str]:
         return ["", "", ""]
 
 
+class _SkipCompressed(Extension):
+    """Empties compressed frames, which Zeek cannot read either. A client may mix them with plain ones."""
+
+    seen = False
+
+    def decode(self, frame: Frame, *, max_size: int | None = None) -> Frame:
+        self.seen |= frame.rsv1
+        return Frame(frame.opcode, b"", frame.fin) if frame.rsv1 else frame
+
+    def encode(self, frame: Frame) -> Frame:
+        return frame
+
+
 class Rosbridge(Reader):
     def __init__(self, tap: Tap, control: Control, route: Route) -> None:
         self._tap, self._control, self._route = tap, control, route
         self._buffer = bytearray()  # the handshake, and then each message
         self._socket: Protocol | None = None
+        self._compression = _SkipCompressed()
         self._foreign = 0
         self._held: Table[tuple[Role, str], str] = Table(MAX_TOPICS)  # the type, by role and name
         self._meters: Table[str, Meter] = Table(MAX_TOPICS)
@@ -52,25 +67,31 @@ class Rosbridge(Reader):
             self.done = b"websocket" not in handshake.lower() if ended else len(handshake) > _MAX_HANDSHAKE
             if self.done or not ended:
                 return
-            self._socket, self._buffer = Protocol(Side.SERVER, max_size=MAX_OPERATION), bytearray()
+            self._socket = self._listen()
         self._socket.receive_data(data)
         self._socket.data_to_send()  # its answers go nowhere
         for frame in self._socket.events_received():
             if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
                 self._buffer += frame.data
-                if frame.fin:
+                if frame.fin and self._buffer:
                     self._read_operation(self._buffer)
                     self._buffer.clear()
-        if "reserved bits" in str(self._socket.parser_exc) and route.flow.destination_port == PORT:
+        if self._compression.seen and (self._held or route.flow.destination_port == PORT):
             self._tap.blind(route.flow, "rosbridge", "compressed")
 
     def lose(self, route: Route, size: int) -> None:
         if route.forth == self._route.forth and self._socket:  # most segments start with a frame
-            self._socket, self._buffer = Protocol(Side.SERVER, max_size=MAX_OPERATION), bytearray()
+            self._socket = self._listen()
 
     def close(self) -> None:
         for role, name in list(self._held):
             self._set_role(role, name, "", present=False)
+
+    def _listen(self) -> Protocol:
+        self._buffer.clear()
+        socket = Protocol(Side.SERVER, max_size=MAX_OPERATION)
+        socket.extensions = [self._compression]
+        return socket
 
     def _read_operation(self, message: bytearray) -> None:
         op, name, type = _operation(message)

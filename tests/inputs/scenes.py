@@ -173,7 +173,7 @@ def ros1_service():
     return list(connection(START, (BASE, 50001), (ROBOT, 41001), exchanges))
 
 
-def rosbridge(compressed=False):
+def rosbridge(compressed=()):
     upgrade = b"Upgrade: websocket\r\nConnection: Upgrade\r\n"
     exchanges = [
         (
@@ -190,7 +190,8 @@ def rosbridge(compressed=False):
         {"op": "call_service", "service": "/rosapi/topics"},
     ]:
         frame = Frame(Opcode.TEXT, json.dumps(operation).encode()).serialize(mask=True)
-        exchanges.append((True, bytes([frame[0] | 0x40 * compressed]) + frame[1:]))
+        exchanges.append((True, bytes([frame[0] | 0x40 * (operation["op"] in compressed)]) + frame[1:]))
+    exchanges += [(True, Frame(opcode, b"").serialize(mask=True)) for opcode in (Opcode.PING, Opcode.CLOSE)]
     return list(connection(START, (INTRUDER, 50002), (ROBOT, 9090), exchanges))
 
 
@@ -223,7 +224,7 @@ SCENES = {
     "shutdown": lambda: call(0, INTRUDER, ROBOT, "shutdown", "/rosnode", "user request", port=4000),
     "enumeration": enumeration,
     "rosbridge": rosbridge,
-    "rosbridge compressed": lambda: rosbridge(compressed=True),
+    "rosbridge compressed": lambda: rosbridge(compressed=["subscribe", "call_service"]),
     "zenoh": lambda: [datagram(START, (ROBOT, 5000), ("224.0.0.224", 7446), b"\x01\x09\x03")],
     "no ros": lambda: [datagram(START, (ROBOT, 5000), (BASE, 5001), b"hello")],
 }

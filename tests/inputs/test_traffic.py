@@ -45,6 +45,7 @@ def test_a_slice_has_the_figures_of_its_second(scene, name):
         ("ros1 lossy", "/scan", 40, 40),
         ("ros1 joined late", "", 35, 35),
         ("rosbridge", "/cmd_vel", 3, 3),
+        ("rosbridge compressed", "/cmd_vel", 3, 3),
     ],
 )
 def test_each_message_counts_once(scene, name, topic, published, messages):
