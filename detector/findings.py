@@ -85,7 +85,7 @@ class TrafficSample(Struct, frozen=True):
 
 
 class Scene(Struct, frozen=True):
-    """Enough to draw the incident. Points are metres ahead of and left of the scanner."""
+    """Enough to draw the incident. Points are metres from the scanner, ahead and left as the robot faces."""
 
     points: tuple[tuple[float, float], ...] = ()  # at most 180
     suspect_points: tuple[tuple[float, float], ...] = ()  # at most 60

@@ -3,7 +3,10 @@
 import math
 from itertools import groupby
 
+import numpy as np
+
 from corrobot.collectors.records import SECOND
+from corrobot.detector.calibration import Calibration
 from corrobot.detector.compiled import Floats
 from corrobot.detector.cues.network import NetworkCues
 from corrobot.detector.cues.scanner import LIDAR, WHEELS, ScannerCues
@@ -21,19 +24,22 @@ _CHANGES = {
 _FLAGS = {"spikes": beams.SPIKE, "dark": beams.OWED, "dark_lasting": beams.OWED, "riding": beams.RIDDEN}
 
 
-def _thinned(points: Floats, most: int) -> tuple[tuple[float, float], ...]:
-    return tuple((x, y) for x, y in points[:: max(1, math.ceil(len(points) / most))].round(2).tolist())
+def _thinned(points: Floats, calibration: Calibration, most: int) -> tuple[tuple[float, float], ...]:
+    """Some of the points, turned so that x is where the robot faces, however the scanner is mounted."""
+    x, y = points[:: max(1, math.ceil(len(points) / most))].T
+    turned = (x + 1j * y * (-1 if calibration.mirrored else 1)) * np.exp(1j * calibration.mount[2])
+    return tuple((point.real, point.imag) for point in turned.round(2).tolist())
 
 
 def draw(scanner: ScannerCues | None, cue: str, network: NetworkCues) -> Scene:
     if scanner is None or not scanner.steps:
         return Scene(traffic=tuple(network.samples))
-    tracker = scanner.tracker
+    tracker, calibration = scanner.tracker, scanner.calibration.value
     suspect: tuple[tuple[float, float], ...] = ()
     if cue in _CHANGES:
-        suspect = _thinned(tracker.changed_points(_CHANGES[cue]), 60)
+        suspect = _thinned(tracker.changed_points(_CHANGES[cue]), calibration, 60)
     elif cue in _FLAGS:
-        suspect = _thinned(tracker.flagged_points(_FLAGS[cue]), 60)
+        suspect = _thinned(tracker.flagged_points(_FLAGS[cue]), calibration, 60)
     motion = []
     for _, group in groupby(scanner.steps, key=lambda step: step[0] // (SECOND // 2)):
         steps = list(group)
@@ -41,4 +47,6 @@ def draw(scanner: ScannerCues | None, cue: str, network: NetworkCues) -> Scene:
             scanner.rates(steps, by) or (None, None) for by in (WHEELS, LIDAR)
         )
         motion.append(MotionSample(steps[-1][0], wheel_speed, lidar_speed, wheel_turn, lidar_turn))
-    return Scene(_thinned(tracker.points(), 180), suspect, tuple(motion[-20:]), tuple(network.samples))
+    return Scene(
+        _thinned(tracker.points(), calibration, 180), suspect, tuple(motion[-20:]), tuple(network.samples)
+    )
