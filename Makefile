@@ -81,3 +81,8 @@ service-tools:
 	@{ command -v systemd-analyze && command -v openssl; } >/dev/null \
 		|| { test "$$(id -u)" = 0 && apt-get update -q && apt-get install -y -q --no-install-recommends systemd openssl; } \
 		|| { echo "The tests need systemd-analyze and openssl (Debian: sudo apt-get install systemd openssl)."; exit 1; }
+
+.PHONY: benchmark
+benchmark: .venv/developing
+	$(BIN)/pip install -q pyod
+	LAB_DATA=$(LAB_DATA) OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.detector $(SECTIONS)
