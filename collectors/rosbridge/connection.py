@@ -109,7 +109,7 @@ class Connection(asyncio.BufferedProtocol):
         self._call_ids = itertools.count()
         self.heard = self._loop.time()
         self.bytes = 0
-        self.answers = 0  # to calls, failures included
+        self.answers = self.late_answers = 0  # to calls, failures included
         self.local: tuple[str, int] = ("", 0)
         self.cause = ""  # why it ended
 
@@ -295,5 +295,7 @@ class Connection(asyncio.BufferedProtocol):
             if (call := self._calls.get(frame.id)) and not call.done():
                 self.answers += 1
                 call.set_result(frames.answer(frame))
+            else:
+                self.late_answers += 1
         elif frame.op != "status":
             raise Refused(f"its op is {frame.op[:40]!r}")

@@ -6,7 +6,7 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 from corrobot.collectors.rosbridge import Address, Closed, tls_context
-from corrobot.collectors.rosbridge.connection import Connection
+from corrobot.collectors.rosbridge.connection import OPEN_TIMEOUT, Connection
 from corrobot.config import Robot
 from corrobot.service.checks.verdict import Verdict
 
@@ -40,14 +40,17 @@ async def check_exposure(robot: Robot, address: Address, patience: float) -> lis
     ) as bridge:
         await bridge.open(address)
         bridge.subscribe(_TELLTALE, "std_msgs/Int32")
-        topics, services, parameters, _ = await asyncio.gather(
-            bridge.ask_rosapi("topics", patience),
+        services, parameters, _, _ = await asyncio.gather(
             bridge.ask_rosapi("services", patience),
             bridge.ask_rosapi("get_param_names", patience),
+            bridge.ask_rosapi("get_time", patience),
             asyncio.sleep(patience),
         )
-        # rosbridge always lets rosapi be called, and says so when it is absent. listen_only.py is mute.
-        restricted = bridge.answers == 1
+        # rosbridge answers every call to rosapi, if only to say that it is absent. listen_only.py answers
+        # this one alone. It is asked last, so that a bridge that is merely slow has answered another.
+        early = bridge.answers
+        topics = await bridge.ask_rosapi("topics", OPEN_TIMEOUT)
+        restricted = not early and bridge.answers == 1 and not bridge.late_answers
     concerns = []
     if not address.tls and not _is_loopback(address.url):
         concerns.append("its traffic is not encrypted, so it can be read and altered on the way")
