@@ -18,7 +18,7 @@ from tests.zeek import packets, rtps
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "zeek_scripts"
 CAPTURES = ROOT.parent / "shared/captures"
-ROUNDS = 5
+ROUNDS = 3
 START = 1.8e9
 FIELDS = (
     *("frame.time_epoch", "eth.src", "eth.dst", "ip.src", "ip.dst", "udp.srcport", "udp.dstport"),
@@ -65,7 +65,7 @@ def repeated(capture, clouds, times):
 def against_tshark(folder):
     print(f"{'RTPS, CPU seconds':34} messages  tshark  zeek -b  ratio   zeek  ratio")
     for name in "ros2_cyclone", "ros2_fastdds3_kilted":
-        for clouds, times in (False, 300), (True, 200):
+        for clouds, times in (False, 200), (True, 150):
             capture = packets.write(folder / "x.pcap", repeated(CAPTURES / f"{name}.pcap", clouds, times))
             tshark = ["tshark", "-n", "-r", capture, "-Y", "rtps", "-T", "fields"]
             tshark += [word for field in FIELDS for word in ("-e", field)]
@@ -99,12 +99,12 @@ def other_traffic():
         return [(True, b"GET /file HTTP/1.1\r\nHost: example\r\nAccept: */*\r\n\r\n"), (False, reply)]
 
     return {
-        "bulk TCP": streams(20, 5201, [(True, noise)]),
-        "bulk TCP, joined under way": streams(20, 5201, [(True, noise)], handshake=False),
-        "bulk UDP": datagrams(20, 20_000),
-        "HTTP downloads": streams(20, 80, page(10_000_000)),
-        "short HTTP connections": streams(10_000, 8080, page(2000)),
-        "short UDP flows": datagrams(20_000, 2),
+        "bulk TCP": streams(10, 5201, [(True, noise)]),
+        "bulk TCP, joined under way": streams(10, 5201, [(True, noise)], handshake=False),
+        "bulk UDP": datagrams(10, 20_000),
+        "HTTP downloads": streams(10, 80, page(10_000_000)),
+        "short HTTP connections": streams(5_000, 8080, page(2000)),
+        "short UDP flows": datagrams(10_000, 2),
     }
 
 
@@ -138,18 +138,24 @@ def flood(identities):
         yield packets.datagram(time, ("10.0.0.66", 40_000), navigator, rtps.message(fake, *lies))
 
 
-def under_flood(folder):
-    print(f"\n{'Made-up identities':20}{'peak MB':>8}{'CPU s':>7}  real messages reported")
-    for identities in 100_000, 300_000, 1_000_000:
-        capture = packets.write(folder / "x.pcap", flood(identities))
-        used = usage(["zeek", "-b", "-C", "-r", capture, PACKAGE], folder)
-        slices = (record for record in read_logs([folder]) if isinstance(record, StreamSlice))
-        real = sum(record.published for record in slices if record.topic == "/real")
-        print(
-            f"{identities:<20}{used.ru_maxrss / 1024:8.0f}{used.ru_utime + used.ru_stime:7.1f}"
-            f"  {real} of {identities // 1000}",
-            flush=True,
-        )
+def under_flood(folder, identities=1_000_000):
+    """Through a pipe, so that Zeek's memory can be read as the flood goes on."""
+    zeek = subprocess.Popen(["zeek", "-b", "-C", "-r", "-", PACKAGE], cwd=folder, stdin=subprocess.PIPE)
+
+    def watched():
+        for number, packet in enumerate(flood(identities)):
+            if number and number % 100_000 == 0:
+                peak = Path(f"/proc/{zeek.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+                print(f"{number:>18}{int(peak) / 1024:9.0f}", flush=True)
+            yield packet
+
+    print("\nMade-up identities  peak MB")
+    packets.write(Path(f"/dev/fd/{zeek.stdin.fileno()}"), watched())
+    zeek.stdin.close()
+    used = os.wait4(zeek.pid, 0)[2]
+    slices = (record for record in read_logs([folder / "ros_stream.log"]) if isinstance(record, StreamSlice))
+    real = sum(record.published for record in slices if record.topic == "/real")
+    print(f"{real} of {identities // 1000} real messages reported; {used.ru_utime + used.ru_stime:.0f} CPU s")
 
 
 def main():

@@ -1,5 +1,6 @@
 """Each notice on a capture from a real stack, and none where that capture is bent in a healthy way."""
 
+import xmlrpc.client
 from itertools import pairwise
 
 import pytest
@@ -185,6 +186,18 @@ def test_a_disposal_under_the_victims_address_shows_when_the_writer_goes_on(zeek
 
 def test_enumeration(zeek):
     assert zeek("ros1_enumeration").suspects() == {("enumeration", ATTACKER, ATTACKER_MAC)}
+
+
+@pytest.mark.parametrize(("ports", "kinds"), [([41000] * 60, ["discovery_flood"]), (range(41000, 41060), [])])
+def test_sixty_ros_1_nodes_are_a_flood_only_in_one_process(zeek, ports, kinds):
+    def request(number, port):
+        call = f"/node{number}", "/status", "std_msgs/String", f"http://{LAPTOP}:{port}/"
+        body = xmlrpc.client.dumps(call, "registerPublisher")
+        return True, f"POST /RPC2 HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+
+    requests = [request(number, port) for number, port in enumerate(ports)]
+    logs = zeek(packets.connection(1.8e9, (LAPTOP, 40000), (NAVIGATOR, 11311), requests))
+    assert (len(logs.calls), [notice.kind for notice in logs.notices]) == (60, kinds)
 
 
 def test_a_discovery_flood(zeek):

@@ -9,7 +9,8 @@ export {
 	## The time in which newcomers are counted.
 	const flood_window = 10sec &redef;
 
-	## New DDS participants from one UDP socket. A real process has one or a few.
+	## New DDS participants from one UDP socket, or ROS 1 nodes with one URI. A
+	## real process has one or a few.
 	option flood_participants_per_socket = 50;
 
 	## New DDS participants or ROS 1 nodes on one host.
@@ -26,9 +27,9 @@ export {
 
 	## Counts a new participant or node, and tells whether it is part of a flood.
 	##
-	## relayed: Whether a discovery server announced it on another's behalf.
+	## socket: Its port or URI, or empty if a discovery server announced it.
 	global is_participant_flood: function(flow: Flow, protocol: string,
-	    relayed: bool): bool;
+	    socket: string): bool;
 
 	## Counts a new endpoint, and tells whether it is part of a flood.
 	global is_endpoint_flood: function(flow: Flow, protocol: string): bool;
@@ -83,14 +84,15 @@ function exceeds(key: string, threshold: count, what: string, flow: Flow,
 	return T;
 	}
 
-function is_participant_flood(flow: Flow, protocol: string, relayed: bool): bool
+function is_participant_flood(flow: Flow, protocol: string, socket: string)
+    : bool
 	{
 	local by_mac = exceeds(flow$src_mac, flood_participants_per_mac,
 	    "participants from one MAC", flow, protocol);
 
 	return by_mac
 	    || exceeds(cat(flow$src), flood_participants_per_host, "participants on one host", flow, protocol)
-	    || ( protocol == "rtps" && ! relayed && exceeds(cat(flow$src, " ", flow$src_port), flood_participants_per_socket, "participants from one socket", flow, protocol) );
+	    || ( socket != "" && exceeds(cat(flow$src, " ", socket), flood_participants_per_socket, "participants from one socket", flow, protocol) );
 	}
 
 function is_endpoint_flood(flow: Flow, protocol: string): bool
@@ -107,7 +109,7 @@ hook examine_graph(rec: GraphInfo) &priority=10
 
 	if ( rec$protocol == "xmlrpc"
 	    && [rec$dst, rec$dst_port, rec$node] !in registrations
-	    && is_participant_flood(rec$flow, rec$protocol, F) )
+	    && is_participant_flood(rec$flow, rec$protocol, rec$endpoint) )
 		break;
 
 	if ( is_endpoint_flood(rec$flow, rec$protocol) )

@@ -259,7 +259,8 @@ function add_participant(p: Participant, a: Announcement, relayed: bool)
 	p$flow = a$flow;
 	p$present = T;
 
-	if ( ! ROS::is_participant_flood(a$flow, "rtps", relayed) )
+	if ( ! ROS::is_participant_flood(a$flow, "rtps", relayed ? "" : cat(
+	    a$flow$src_port)) )
 		report(p, a, T, a$ts, "");
 	}
 
