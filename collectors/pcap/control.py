@@ -62,7 +62,7 @@ class Control:
         if change.present and change.protocol != "rtps":  # discovery counts its own
             node = flow.destination, flow.destination_port, change.node
             is_new = change.protocol == "xmlrpc" and node not in self._registrations
-            if is_new and self.is_participant_flood(flow, "xmlrpc", by_socket=False):
+            if is_new and self.is_participant_flood(flow, "xmlrpc", change.endpoint):
                 return
             if self.is_endpoint_flood(flow, change.protocol):
                 return
@@ -111,12 +111,13 @@ class Control:
             self._takeover(call.flow, latest.node, host)
         self._tap.emit(replace(call, effect="register"))
 
-    def is_participant_flood(self, flow: Flow, protocol: str, by_socket: bool) -> bool:
-        socket = f"{flow.source} {flow.source_port}"
+    def is_participant_flood(self, flow: Flow, protocol: str, socket: str) -> bool:
+        """Count a newcomer. `socket` is its port or its URI, or empty if another announced it."""
+        key = f"{flow.source} {socket}"
         return (
             self._exceeds(flow.source_mac, 5000, "participants from one MAC", flow, protocol)
             or self._exceeds(flow.source, 250, "participants on one host", flow, protocol)
-            or (by_socket and self._exceeds(socket, 50, "participants from one socket", flow, protocol))
+            or (bool(socket) and self._exceeds(key, 50, "participants from one socket", flow, protocol))
         )
 
     def is_endpoint_flood(self, flow: Flow, protocol: str) -> bool:

@@ -35,6 +35,7 @@ class Route(Struct, frozen=True):
     routed: bool  # whether its hop limit shows that a router passed it on
     path: str  # its source address, source MAC and destination address, as a key
     tcp: bool
+    fragmented: bool
     forth: bytes  # its addresses and ports, as a key
     back: bytes  # the same of an answer
 
@@ -52,7 +53,7 @@ def _markers(fields: bytes) -> tuple[bytes, bytes]:
 
 
 @lru_cache(16384)
-def _route(fields: bytes, marker: bytes, ports: bytes, protocol: int, hops: int) -> Route:
+def _route(fields: bytes, marker: bytes, ports: bytes, protocol: int, hops: int, fragmented: bool) -> Route:
     source_mac, destination_mac, cooked_mac = fields.decode().split("\t")[:3]
     sender, receiver = marker[: len(marker) // 2], marker[len(marker) // 2 :]
     source, destination = str(ip_address(sender)), str(ip_address(receiver))
@@ -67,7 +68,9 @@ def _route(fields: bytes, marker: bytes, ports: bytes, protocol: int, hops: int)
     )
     back = receiver + sender + ports[2:] + ports[:2]
     path = f"{source} {flow.source_mac} {destination}"
-    return Route(flow, hops not in _INITIAL_HOP_LIMITS, path, protocol == _TCP, marker + ports, back)
+    return Route(
+        flow, hops not in _INITIAL_HOP_LIMITS, path, protocol == _TCP, fragmented, marker + ports, back
+    )
 
 
 def _ipv6(frame: bytes, at: int) -> tuple[int, int, int, int, int, int]:
@@ -135,7 +138,7 @@ def packets(path: Path, notes: list[str]) -> Iterator[Packet]:
                 data = b"".join([pieces.parts[at] for at in sorted(pieces.parts)])
                 del fragmented[fields, id]
             if len(data) >= (8 if protocol == _UDP else 20):
-                yield time, _route(fields, marker, data[:4], protocol, hops), data
+                yield time, _route(fields, marker, data[:4], protocol, hops, place & 0x3FFF > 0), data
     if clipped:
         notes.append(
             f"{clipped} packets were captured only in part, and left out; capture with `tcpdump -s 0`"

@@ -131,7 +131,9 @@ class Participants:
         if not p.present:
             p.flow = a.flow = _at_home(a.flow, a.addresses[0]) if relayed and a.addresses else a.flow
             p.present = True
-            if not self._control.is_participant_flood(a.flow, "rtps", by_socket=not relayed):
+            if not self._control.is_participant_flood(
+                a.flow, "rtps", "" if relayed else str(a.flow.source_port)
+            ):
                 self._report(p, a, "")
 
     def _dispose(self, p: _Participant, a: Announcement) -> None:

@@ -31,6 +31,9 @@ _SEC_BODY, _SEC_PREFIXES = b"\x30", (0x31, 0x33)
 _ALTERED_WINDOW = 5 * SECOND  # later, the writer may have restarted under the same GUID
 # One lost IP fragment hides a whole datagram, so a few skipped numbers before a large message were published.
 _UNFRAGMENTED, _CREDITED_GAP = 1472, 3
+# After a loss, a stale IP fragment with the same id can complete a datagram. These first bytes of its only
+# message share a fragment with the message's number, so they are sure.
+_SURE = 960
 _REQUEST_HEAD = 320  # bytes: enough for the name of its first parameter
 
 # Each is a pair, for big and little endian. Of a sequence number, the lower half is enough.
@@ -47,7 +50,8 @@ class _Writer(Struct):
     high: int = 0
     altered: int = 0
     numbers: dict[int, int] = field(default_factory=dict)  # the latest in each slot
-    contents: dict[int, tuple[int, int, int]] = field(default_factory=dict)  # piece, hash and time, by slot
+    # By slot: which piece of which message, the hashes of all and of its head, and the time.
+    contents: dict[int, tuple[int, int, int, int]] = field(default_factory=dict)
     paths: list["_Path"] = field(default_factory=list)
 
 
@@ -172,9 +176,11 @@ class Rtps:
         piece, digest = number << 32 | (fragment & 0xFFFF) << 16 | end - start, hash(payload)
         slot = (number * 29 + fragment) % REMEMBERED if cut else slot
         old = writer.contents.get(slot)
-        if old and old[0] == piece and old[1] != digest and now - old[2] < _ALTERED_WINDOW:
-            self._altered(guid, path, number)
-        writer.contents[slot] = piece, digest, now
+        head = hash(payload[:_SURE]) if route.fragmented else 0
+        if old and old[0] == piece and old[1] != digest and now - old[3] < _ALTERED_WINDOW:
+            alone = len(data) + 20 < len(payload) + _SURE // 4
+            self._altered(guid, path, number, sure=not head or (alone and old[2] not in (0, head)))
+        writer.contents[slot] = piece, digest, head, now
 
     def _path(self, route: Route, guid: bytes, payload: bytes) -> _Path:
         """The path of this message, with an open slice."""
@@ -209,11 +215,10 @@ class Rtps:
                 ):
                     path.high = after - 1
 
-    def _altered(self, guid: bytes, path: _Path, number: int) -> None:
+    def _altered(self, guid: bytes, path: _Path, number: int, sure: bool) -> None:
         writer, now, flow = path.writer, self._tap.now, path.meter.route.flow
         if writer.sealed or now - writer.altered < NOTICE_INTERVAL:
             return
-        writer.altered = now
         # The source that came last is the suspect, whichever copy came first.
         eldest = youngest = path
         for other in writer.paths:
@@ -222,9 +227,14 @@ class Rtps:
                 sender = other.meter.route.flow.source, other.meter.route.flow.source_mac
                 if other.since > youngest.since and sender != (flow.source, flow.source_mac):
                     youngest = other
+        first, last = eldest.meter.route.flow, youngest.meter.route.flow
+        other_sender = (first.source, first.source_mac) != (last.source, last.source_mac)
+        if not (sure or (other_sender and youngest.since - eldest.since >= SECOND)):
+            return
+        writer.altered = now
         message = f"Message {number} was seen with two different contents"
-        names = self._participants.names(guid) | {"victim": eldest.meter.route.flow.source}
-        self._tap.notice(NoticeKind.ALTERED_MESSAGE, youngest.meter.route.flow, "rtps", message, **names)
+        names = self._participants.names(guid) | {"victim": first.source}
+        self._tap.notice(NoticeKind.ALTERED_MESSAGE, last, "rtps", message, **names)
 
     def _announce(self, route: Route, announcer: bytes, qos: bytes, little: bool, payload: bytes) -> None:
         if self._is_repeat(hash((route.flow.source, announcer, qos, payload))):

@@ -62,6 +62,13 @@ def fragmented():
     return packets
 
 
+def stale_fragment():
+    """The end of an older datagram completes one with the same id. The message is then sent again."""
+    old, new = (list(ip_fragments(sample(n, b"\0\1\0\0" + bytes([n]) * 2000), id=7)) for n in (1, 2))
+    again = ip_fragments(sample(2, b"\0\1\0\0" + b"\2" * 2000).later(0.1), id=8)
+    return [*discovery(), old[1], new[0], *again]
+
+
 def lossy():
     gap = rtps.submessage(8, struct.pack("<4x4siIiII", WRITER, 0, 6, 0, 8, 0))
     late = [sample(2).later(0.75), dds(1.5, gap)]
@@ -203,6 +210,7 @@ SCENES = {
     "discovery only": discovery,
     "fragmented": fragmented,
     "lossy": lossy,
+    "stale fragment": stale_fragment,
     "named node": named_node,
     "parameter call": parameter_call,
     "sealed": sealed,
@@ -212,6 +220,11 @@ SCENES = {
     "impostor": lambda: scans(50) + [sample(n, source=INTRUDER).later(0.01) for n in range(20, 51)],
     "forged disposal": lambda: [*scans(), dds(2.5, rtps.disposal(PREFIX + WRITER), source=INTRUDER)],
     "flood": flood,
+    "ros1 flood": lambda: [
+        p
+        for i in range(55)
+        for p in call(i / 10, INTRUDER, BASE, "registerSubscriber", f"/n{i}", "/t", "a/B", "http://x:1/")
+    ],
     "ros1 topic": ros1_topic,
     "ros1 two subscribers": lambda: ros1_topic() + ros1_topic(port=50009, subscriber="10.0.0.3"),
     "ros1 joined late": lambda: ros1_topic()[27:],

@@ -121,6 +121,7 @@ ATTACKS = {
     "impostor": {"second_source"},
     "forged disposal": {"forged_disposal"},
     "flood": {"discovery_flood"},
+    "ros1 flood": {"discovery_flood"},
     "takeover": {"node_taken_over"},
     "shutdown": {"shutdown_call"},
     "enumeration": {"enumeration"},
