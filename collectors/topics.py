@@ -24,7 +24,7 @@ ROLES = {
 
 _COPY = re.compile(
     r"merge|multi|combined|fused|filter|stable|projected|matched|registered|deskew|downsampl|throttl|"
-    r"voxel|costmap|(?<![a-z])map|octomap|slam|obstacle|ground|clearing|particle|camera|depth|sonar|bumper"
+    r"voxel|cost|trajectory|(?<![a-z])map|octomap|slam|obstacle|ground|clearing|particle|camera|depth|sonar|bumper"
 )
 _NOT_WHEELS = re.compile(
     r"filter|ekf|ukf|fused|combined|global|gps|gnss|vis(ual|o)|vio|lidar|laser|icp|rf2o|slam|truth|camera"
@@ -41,7 +41,9 @@ def _rank(topic: Topic) -> tuple[bool, bool, int, str]:
 
 
 def _scanners(offered: list[Topic]) -> list[Topic]:
-    originals = [topic for topic in offered if not _COPY.search(topic.name.lower())]
+    spaces = {topic.name.lstrip("/").partition("/")[0] for topic in offered}
+    shared = len(min(spaces)) + 1 if len(spaces) == 1 else 0  # the robot's own namespace says nothing
+    originals = [topic for topic in offered if not _COPY.search(topic.name[shared:].lower())]
     return (
         sorted(originals, key=lambda topic: (topic.type != SCAN, topic.name))
         or sorted(offered, key=_rank)[:1]

@@ -24,6 +24,7 @@ class StreamClock:
 
     DRIFT = 0.002  # how fast the two clocks may part, in seconds a second
     OLDEST = 5.0
+    LONGEST_STEP = 1.5  # in a longer gap the sender may have restarted, with another clock
 
     def __init__(self) -> None:
         self._offset = math.inf
@@ -36,7 +37,7 @@ class StreamClock:
         step = (stamp - self._stamp) / SECOND
         self._stamp = stamp
         since = arrival - self.at
-        age = since - step + self._offset - self.DRIFT * step if step > 0 else 0.0
+        age = since - step + self._offset - self.DRIFT * step if 0 < step < self.LONGEST_STEP else 0.0
         self.age = age if 0.0 < age < self.OLDEST else 0.0
         if since < self.OLDEST:
             self.period += 0.05 * (min(max(since - self.age, 0.0), 1.0) - self.period)

@@ -9,9 +9,10 @@ import numpy as np
 
 from corrobot.collectors.records import SECOND, Cloud, Odometry, Scan, Telemetry, Tick
 from corrobot.collectors.traffic import StreamSlice, Traffic
+from corrobot.detector.alerting.course import Sign
 from corrobot.detector.alerting.explanation import MOVING, claims, describe
 from corrobot.detector.alerting.health import Vitals
-from corrobot.detector.alerting.incidents import Incidents, Sign
+from corrobot.detector.alerting.incidents import Incidents
 from corrobot.detector.alerting.inventory import Inventory
 from corrobot.detector.compiled import Floats
 from corrobot.detector.cues.catalogue import CUES, MODALITY_OF, NOTICE_CUES, PRESENCE, SCANNER_CUES
@@ -99,32 +100,28 @@ class Detector:
         if self._on_window:
             self._on_window(window, verdict)
         if highest >= 1:
-            self._observe(
-                time, [self._sign(window, verdict, i) for i in np.flatnonzero(verdict[SCORE] >= 1).tolist()]
-            )
+            beyond = np.flatnonzero(verdict[SCORE] >= 1).tolist()
+            self._observe(time, [sign for index in beyond for sign in self._signs(window, verdict, index)])
 
-    def _sign(self, window: Window, verdict: Floats, index: int) -> Sign:
-        cue, observed = CUES[index], float(window.features[index])
+    def _signs(self, window: Window, verdict: Floats, index: int) -> list[Sign]:
+        cue, observed, score = CUES[index], float(window.features[index]), float(verdict[SCORE, index])
+        if accused := self.fusion.network.accused.get(cue.name):
+            return [
+                Sign(cue, held.level, 0.0, score * held.level / observed, None, held.record, None, party)
+                for party, held in accused.items()
+            ]
         tenths = round(10 * verdict[USUAL, index] / cue.resolution)
         normal = math.copysign(tenths * cue.resolution / 10, observed)
         scanner = window.scanner if index < len(SCANNER_CUES) else None
         record = self.fusion.network.sources.get(cue.name)
-        return Sign(
-            cue,
-            observed,
-            normal,
-            float(verdict[SCORE, index]),
-            scanner,
-            record,
-            claims(cue.name, scanner),
-        )
+        return [Sign(cue, observed, normal, score, scanner, record, claims(cue.name, scanner))]
 
     def _observe(self, time: int, signs: list[Sign]) -> None:
         self._incidents.observe(time, signs, self._speeds[-1], self._speeds[0])
 
     def _tick(self, time: int) -> None:
         self._speeds.append(abs(self.fusion.witnesses.speed))
-        self._incidents.expire(time)
+        self._incidents.tick(time, self._speeds[-1] > MOVING)
         if signs := self._vitals.silences(time):
             self._observe(time, signs)
         if health := self._vitals.check(time, self._incidents.drifted()):

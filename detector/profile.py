@@ -16,6 +16,7 @@ class ScannerProfile(Struct, frozen=True):
     frame: str
     grid: Grid
     declared: Pose | None  # its mount by /tf_static
+    level: tuple[float, ...]  # the matrix, row by row, that turns a cloud upright
     calibration: Calibration | None = None  # None if the robot hardly drove
 
     def among(self, others: Iterable["ScannerProfile"]) -> "ScannerProfile | None":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.inputs import open_runs
-from corrobot.collectors.records import SECOND
+from corrobot.collectors.records import SECOND, Tick
 from corrobot.config import UNASSIGNED, Config, load_model
 from corrobot.detector.engine import Detector
 from corrobot.detector.findings import MODALITIES, Finding, Modality
@@ -92,6 +92,7 @@ def detect(
                 advance((record.time - shown) / whole)
                 shown = record.time
         for name, detector in detectors.items():
+            yield from detector.feed(Tick(cast.run.end))
             yield from detector.finish()
             for remark in detector.remarks():
                 tell(f"{name}: {remark}")

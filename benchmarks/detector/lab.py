@@ -13,7 +13,15 @@ from benchmarks.detector.sweep import caught, lowest_threshold
 from benchmarks.detector.tables import percent, seconds, show
 from corrobot.collectors.inputs import open_runs
 from corrobot.detector.evaluation.labels import read_labels
-from corrobot.detector.evaluation.outcomes import Summary, calls, catches, false_alerts, trace, troubled
+from corrobot.detector.evaluation.outcomes import (
+    Summary,
+    calls,
+    catches,
+    false_alerts,
+    trace,
+    troubled,
+    upper_bound,
+)
 from corrobot.detector.findings import MODALITIES
 from corrobot.detector.learning.training import Settings, train
 from corrobot.recordings import Cast
@@ -88,7 +96,7 @@ def _row(chosen):
         percent(summary.named),
         percent(sum(catch.blamed for catch in shown) / len(shown) if shown else None),
         seconds(summary.median_delay),
-        f"{len(false)} in {hours:.1f} h",
+        f"{len(false)} in {hours:.1f} h ({upper_bound(len(false), hours):.1f})",
         calls(alert for _, alert in false),
     ]
 
@@ -102,7 +110,11 @@ def lab(split="test"):
             groups["main", one.lidar].append(one)
     header = ["attacks", "caught", "medium or above", "named rightly", "attacker named", "median delay"]
     rows = [[*key, *_row(groups[key])] for key in sorted(groups)]
-    show(f"The lab's {split} split", ["layout", "runs", *header, "false alerts", "medium or above"], rows)
+    show(
+        f"The lab's {split} split",
+        ["layout", "runs", *header, "false alerts (95% bound an hour)", "medium or above"],
+        rows,
+    )
     for one, alert in _false(recordings(split))[0]:
         print(f"- {one.folder.name}, {alert.severity.name.lower()}: {alert.reason}")
     rows = []

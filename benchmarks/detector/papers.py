@@ -56,8 +56,6 @@ def _row(settings=Settings(), rule="vector", modalities=MODALITIES, data="all", 
     for lidar in ("2d", "3d"):
         model = _model(lidar, settings, modalities, data, worlds[0])
         for one in _chosen("test", lidar, counts, worlds[1]):
-            if one.scenario == "normal" and one.baseline().seconds > 60:
-                continue
             found = trace(model, one.baseline(modalities).records(), rule)
             counts[one.scenario] += confusion(window_truth(one.attacks(), found.times), found.scores)
             with_onsets += confusion(window_truth(one.attacks(), found.times, onset=0), found.scores)

@@ -8,7 +8,15 @@ from benchmarks.detector.recordings import FOLDER, INDOORS, MAIN, OUTDOORS, Part
 from benchmarks.detector.tables import percent, seconds, show
 from corrobot.collectors.records import SECOND
 from corrobot.detector.evaluation.drills import DRILLS
-from corrobot.detector.evaluation.outcomes import Summary, calls, catches, false_alerts, is_silence, trace
+from corrobot.detector.evaluation.outcomes import (
+    Summary,
+    calls,
+    catches,
+    false_alerts,
+    is_silence,
+    trace,
+    upper_bound,
+)
 from corrobot.detector.evaluation.trials import Ground
 from corrobot.detector.learning.training import Settings
 
@@ -66,7 +74,15 @@ def own_models(names=MAIN, **settings):
     return [(model_of(training, Settings(**settings)), test) for training, test in halves(names)]
 
 
-HEADER = ["drills", "caught", "medium or above", "median delay", "false alerts", "an hour", "medium or above"]
+HEADER = [
+    "drills",
+    "caught",
+    "medium or above",
+    "median delay",
+    "false alerts",
+    "an hour (95% bound)",
+    "medium or above",
+]
 
 
 def row(result):
@@ -78,7 +94,7 @@ def row(result):
         percent(summary.calling),
         seconds(summary.median_delay),
         f"{len(false)} in {60 * result.hours:.0f} min",
-        f"{len(false) / result.hours:.2f}",
+        f"{len(false) / result.hours:.2f} ({upper_bound(len(false), result.hours):.1f})",
         calls(false),
     ]
 
@@ -156,11 +172,14 @@ def transfer():
 
 
 def architectures():
-    """Without the longest recording, on which the graph model is slow."""
+    """On two recordings only, since the graph model is slow."""
     choices = {
         "compact, W = 1": {},
         "compact, W = 10": {"steps": 10},
         "graph, W = 10": {"architecture": "graph", "steps": 10},
     }
-    rows = [[name, *row(measure(own_models(MAIN[1:], **settings)))] for name, settings in choices.items()]
-    show("Architectures, on Freiburg 079, CSAIL and Almería", ["model", *HEADER], rows)
+    rows = [
+        [name, *row(measure(own_models(("freiburg-079.mcap", *OUTDOORS), **settings)))]
+        for name, settings in choices.items()
+    ]
+    show("Architectures, on Freiburg 079 and Almería", ["model", *HEADER], rows)

@@ -24,8 +24,9 @@ def lowest_threshold(clean, allowed):
 
 
 def caught(attacks, times, scores, threshold):
-    """For each attack, whether a window passed the threshold while it ran."""
-    return [bool((scores[(a.start <= times) & (times <= deadline(a))] > threshold).any()) for a in attacks]
+    """For each attack, whether an alert was raised between its onset and just after its end."""
+    raised = raises(times, scores, threshold)
+    return [bool(((attack.start <= raised) & (raised <= deadline(attack))).any()) for attack in attacks]
 
 
 def paired_interval(ours, theirs, groups):

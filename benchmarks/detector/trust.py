@@ -91,7 +91,7 @@ def ramps():
         cells = []
         for drill, strength in ((stealth.RampedScale, 1 / 3), (stealth.RampedDrift, 0.2)):
             found = []
-            # Almería's halves are shorter than a ramp, so all of it is drilled, with the first half's model.
+            # Almería's halves are shorter than a ramp, so all of it is drilled, its training half included.
             pairs = (
                 own_models([name])
                 if Part(name, 0).hours() > 0.055

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import Flow, Notice, Sighted
-from corrobot.detector.alerting.incidents import Course, Sign
+from corrobot.detector.alerting.course import Course, Sign
 from corrobot.detector.alerting.scene import draw
 from corrobot.detector.cues.fusion import Fusion
 from corrobot.detector.cues.scanner import LIDAR, WHEELS, ScannerCues
@@ -185,8 +185,7 @@ def describe(robot: str, model: str, fusion: Fusion, time: int, course: Course) 
         *[sign for sign in signs if (sign.cue.modality == "network") != (lead.cue.modality == "network")][:1],
     ]
     sentences = [
-        _sentence(sign, (course.latest[sign.cue.name] - course.first[sign.cue.name]) / SECOND)
-        for sign in told
+        _sentence(sign, (course.latest[sign.key] - course.first[sign.key]) / SECOND) for sign in told
     ]
     weights: defaultdict[Modality, float] = defaultdict(float)
     for sign in signs:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from corrobot.collectors.records import SECOND
+from corrobot.detector.alerting.course import Sign
 from corrobot.detector.alerting.explanation import MOVING
-from corrobot.detector.alerting.incidents import Sign
 from corrobot.detector.cues.catalogue import Cue
 from corrobot.detector.cues.fusion import Fusion
 from corrobot.detector.cues.scanner import LIDAR
@@ -24,7 +24,7 @@ class Vitals:
         self._robot, self._model, self._expected, self._fusion = robot, model, set(expected), fusion
         self._start = self._told_at = 0
         self._told: tuple[object, ...] = ()
-        self._last_moved = 0
+        self._last_moved = self._set_off = 0
 
     def _heard(self) -> dict[Modality, int]:
         fusion = self._fusion
@@ -46,12 +46,14 @@ class Vitals:
         heard, fusion = self._heard(), self._fusion
         latest = max(heard["lidar"], heard["motion"])
         if self._moving(time, heard):
+            if time - self._last_moved > ALONE:  # a sensor may well be off while the robot is parked
+                self._set_off = time
             self._last_moved = time
             sensors = [(SILENT, scanner.heard, scanner) for scanner in fusion.scanners.values()]
             return [
-                Sign(cue, (time - last) / SECOND, 0.0, min((time - last) / ALONE, 5.0), scanner)
+                Sign(cue, (time - last) / SECOND, 0.0, min(driven / ALONE, 5.0), scanner)
                 for cue, last, scanner in [*sensors, (_SILENT_ODOMETRY, heard["motion"], None)]
-                if last and time - last >= ALONE
+                if last and (driven := time - max(last, self._set_off)) >= ALONE
             ]
         if self._last_moved >= latest > 0 and LOST <= time - latest < LOST + SECOND:
             return [Sign(SILENT, (time - latest) / SECOND, 0.0, 1.0)]

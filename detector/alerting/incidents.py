@@ -2,117 +2,112 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.traffic import Sighted
+from corrobot.detector.alerting.course import Course, Key, Sign
 from corrobot.detector.cues.catalogue import Cue
-from corrobot.detector.cues.scanner import ScannerCues
+from corrobot.detector.cues.fusion import TICK
 from corrobot.detector.findings import Finding, Incident, Severity
 from corrobot.detector.policy import Policy
 
 QUIET = 10 * SECOND
 SEPARATE = 60 * SECOND  # a new cue this long after the last new one is another incident
 CHRONIC = 600 * SECOND  # so long an incident is a lasting change
-SLOW_QUIET = 600 * SECOND  # for a cue that spans a minute, and rests whenever the robot does
+WORSE = 1.5  # times the score that was told, at which a standing sign is news again
 
 
-class Sign(NamedTuple):
-    """A cue beyond its normal range, in one window."""
+class _Standing(Struct):
+    """A sign that has been told of, and goes on."""
 
-    cue: Cue
-    observed: float
-    normal: float
-    score: float
-    scanner: ScannerCues | None = None
-    record: Sighted | None = None  # what showed it on the wire
-    claims: tuple[float, float] | None = None  # what the wheels and the LiDAR each said, in m/s or rad/s
-
-
-class Course:
-    """An open incident."""
-
-    def __init__(self, start: int, speed: float) -> None:
-        self.start = self.grown = self.last = start
-        self.speed = speed  # before it began
-        self.peaks: dict[str, Sign] = {}
-        self.first: dict[str, int] = {}
-        self.latest: dict[str, int] = {}
-        self.strong: dict[
-            str, tuple[int, int]
-        ] = {}  # by cue: from when until when it was strong enough to call
-        self.calling = self.stopped = False
-        self.told: Incident | None = None
-
-    def add(self, time: int, sign: Sign) -> None:
-        cue = sign.cue
-        self.last = self.latest[cue.name] = time
-        if cue.name not in self.peaks:
-            self.grown = self.first[cue.name] = time
-        if sign.score >= self.peaks.get(cue.name, sign).score:
-            self.peaks[cue.name] = sign
-        if cue.urgent is not None and sign.score >= cue.urgent:
-            since, until = self.strong.get(cue.name, (time, time))
-            self.strong[cue.name] = (since if time - until <= 1.5 * SECOND else time, time)
-            self.calling |= time - self.strong[cue.name][0] >= cue.lasting * SECOND
-
-    def goes_on(self, cue: str, time: int) -> bool:
-        return time - self.latest[cue] < QUIET
-
-    def severity(self, speed: float) -> Severity:
-        """It rises when the wire and the sensors agree, and when the robot has been brought to a stop."""
-        modalities = {sign.cue.modality for sign in self.peaks.values() if sign.cue.urgent is not None}
-        agreed = "network" in modalities and len(modalities) > 1
-        if not (self.calling or agreed):
-            return Severity.LOW
-        self.stopped |= self.told is not None and self.speed > 0.2 and speed < 0.25 * self.speed
-        return list(Severity)[1 + agreed + self.stopped]
+    sign: Sign
+    told: Incident
+    first: int
+    last: int
+    quiet: int = 0  # for how long it could have shown, and did not
 
 
 class Incidents:
     def __init__(
         self, robot: str, policy: Policy, describe: Callable[[int, Course], Incident], out: list[Finding]
     ) -> None:
-        self.course: Course | None = None
+        self._course: Course | None = None
         self._robot, self._policy, self._describe, self._out = robot, policy, describe, out
-        # The cues that have been told of and go on, with when they began and when they were last seen.
-        self._standing: dict[Cue, tuple[int, int]] = {}
+        self._standing: dict[Key, _Standing] = {}
+        self._moved = 0
 
     def drifted(self) -> list[Cue]:
         """The cues that show lasting change."""
-        return [cue for cue, (first, last) in self._standing.items() if last - first > CHRONIC and cue.unit]
+        return [s.sign.cue for s in self._standing.values() if s.last - s.first > CHRONIC and s.sign.cue.unit]
+
+    def tick(self, time: int, moving: bool) -> None:
+        if moving:
+            self._moved = time
+        self._close_if_quiet(time)
+        for key, standing in list(self._standing.items()):
+            cue = standing.sign.cue
+            standing.quiet += TICK * (moving or cue.modality != "motion")
+            if standing.quiet >= (CHRONIC if cue.slow else QUIET):
+                del self._standing[key]
 
     def observe(self, time: int, signs: Sequence[Sign], speed: float, speed_before: float) -> None:
-        self.expire(time)
-        course, standing = self.course, self._standing
-        if course and course.told:
-            news = any(sign.cue.name not in course.peaks and sign.cue not in standing for sign in signs)
+        self._close_if_quiet(time)
+        fresh = [sign for sign in signs if self._is_news(time, sign)]
+        if (course := self._course) and course.told:
+            other = any(sign.key not in course.peaks for sign in fresh)
             if self._lapsed(course.told, time):
                 self.close(time)
             elif time - course.start > CHRONIC or (
-                news and (time - course.grown > SEPARATE or course.told.suppressed)
+                other and (time - course.grown > SEPARATE or course.told.suppressed)
             ):
                 # An incident that never ends must not hide the next one.
-                standing |= {
-                    sign.cue: (course.first[name], time)
-                    for name, sign in course.peaks.items()
-                    if course.goes_on(name, time)
-                }
+                self._let_stand(course, [key for key, last in course.latest.items() if time - last < QUIET])
                 self.close(time)
-        fresh = [sign for sign in signs if sign.cue not in standing]
-        for sign in signs:
-            if sign.cue in standing or sign.cue.slow:
-                standing[sign.cue] = standing.get(sign.cue, (time, time))[0], time
+                fresh = [sign for sign in fresh if sign.key not in self._standing]
         if not fresh:
             return
-        self.course = course = self.course or Course(time, speed_before)
+        if not self._course:
+            self._course = Course(time, speed_before)
+            # The others follow in the next window, so that one allowed host cannot cover for them.
+            fresh = [sign for sign in fresh if sign.party == fresh[0].party]
+        course = self._course
         for sign in fresh:
             course.add(time, sign)
-        severity = course.severity(speed)
+        severity = course.severity(time, speed)
         if course.told is None or severity > course.told.severity:
             self._tell(time, course, severity)
+        self._let_stand(course, [sign.key for sign in fresh if sign.cue.slow])
+
+    def _is_news(self, time: int, sign: Sign) -> bool:
+        standing = self._standing.get(sign.key)
+        if standing is None:
+            return True
+        worse = sign.score > WORSE * standing.sign.score or (sign.strong and not standing.sign.strong)
+        if (worse and not sign.cue.slow) or self._lapsed(standing.told, time):
+            del self._standing[sign.key]
+            return True
+        standing.last, standing.quiet = time, 0
+        return False
+
+    def _let_stand(self, course: Course, keys: Sequence[Key]) -> None:
+        assert course.told
+        for key in keys:
+            self._standing[key] = _Standing(
+                course.peaks[key], course.told, course.first[key], course.latest[key]
+            )
+
+    def _close_if_quiet(self, time: int) -> None:
+        if (course := self._course) and time - course.last >= QUIET:
+            # Wheels that were wrong until the robot stopped have not mended: they would alert at every start.
+            paused = [
+                key
+                for key, sign in course.peaks.items()
+                if sign.cue.modality == "motion" and course.latest[key] >= self._moved - SECOND
+            ]
+            self._let_stand(course, paused)
+            self.close(time)
 
     def _lapsed(self, told: Incident, time: int) -> bool:
         """Whether the allowance or maintenance window that kept an incident quiet has ended."""
@@ -131,21 +126,11 @@ class Incidents:
         self._out.append(course.told)
 
     def _identify(self, incident: Incident) -> str:
-        parts = (self._robot, incident.model, incident.start, incident.evidence[0].cue)
+        parts = (self._robot, incident.model, incident.start, incident.evidence[0].cue, incident.suspect)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
-    def expire(self, time: int) -> None:
-        if self.course and time - self.course.last >= QUIET:
-            self.close(time)
-        if self._standing:
-            self._standing = {
-                cue: span
-                for cue, span in self._standing.items()
-                if time - span[1] < (SLOW_QUIET if cue.slow else QUIET)
-            }
-
     def close(self, time: int) -> None:
-        course, self.course = self.course, None
+        course, self._course = self._course, None
         if course and (told := course.told):
             whole = self._describe(time, course)
             self._out.append(

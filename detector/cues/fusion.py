@@ -156,11 +156,11 @@ class Fusion:
         base = self.odometry.last.child_frame if self.odometry.last else "base_link"
         matrix = find_mount(self._transforms, scan.frame, base)
         guess = mounted(matrix, isinstance(scan, Cloud))
-        tracker = Tracker(grid)
-        if isinstance(scan, Cloud) and matrix is not None:
-            tracker.level = matrix[:3, :3].copy()
-        identity = ScannerProfile(scan.topic, scan.frame, grid, None if matrix is None else guess.mount)
+        level = matrix[:3, :3] if isinstance(scan, Cloud) and matrix is not None else np.eye(3)
+        declared = None if matrix is None else guess.mount
+        identity = ScannerProfile(scan.topic, scan.frame, grid, declared, tuple(level.ravel().tolist()))
         known = identity.among(self._profile.scanners)
+        tracker = Tracker(grid, np.reshape((known or identity).level, (3, 3)))
         if known and known.calibration:
             calibration = Fitting(known.calibration, calibrate, 0.0)
         else:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,19 @@ from corrobot.detector.findings import TrafficSample
 from corrobot.detector.profile import NetworkProfile
 
 MOST_STREAMS = 512
+MOST_ACCUSED = 16  # hosts for one cue
 HELD = 6 * SECOND  # a notice or a stranger stays in the windows until Zeek would have repeated it
 SILENT = 5 * SECOND
 LEAD = 0.65  # the level of a fact that is worth a lead, and not a call
 LASTING = 3  # slices
 _CUES = slice(INDEX[TRAFFIC_CUES[0].name], INDEX[NOTICE_CUES[-1].name] + 1)
 _HAS_NETWORK = INDEX["has_network"]
+
+
+class Held(NamedTuple):
+    record: Sighted
+    until: int
+    level: float
 
 
 class _Stream:
@@ -61,13 +69,13 @@ class _Stream:
 class NetworkCues:
     def __init__(self, profile: NetworkProfile | None, hosts: Collection[str]) -> None:
         self.features: Floats = np.zeros(len(FEATURES))
-        self.sources: dict[str, Sighted] = {}  # the record behind each cue
+        self.sources: dict[str, Sighted] = {}  # the record behind each measured cue
+        self.accused: dict[str, dict[str, Held]] = {}  # by cue and host
         self.samples: deque[TrafficSample] = deque(maxlen=20)
         self.heard = 0
         self._profile = profile
         self._peers = Peers(profile, hosts) if profile else None
         self._streams: dict[tuple[str, str, str], _Stream] = {}
-        self._held: dict[str, tuple[int, float]] = {}  # until when, and at what level
         self._newest = self._judged = 0  # the starts of the newest slice, and of the newest when last judged
         self._step = SECOND
         self._unbroken = 0  # since when some stream has flowed in every slice
@@ -100,17 +108,23 @@ class NetworkCues:
             self._hold("new_setter", record, LEAD if peers.knows(flow.source, flow.source_mac) else 1.0)
 
     def _hold(self, cue: str, record: Sighted, level: float = 1.0) -> None:
-        if level < self._held.get(cue, (0, 0.0))[1]:
-            return
-        self._held[cue] = (
-            record.time + (HELD if isinstance(record, Notice | ControlCall) else 2 * SECOND),
-            level,
+        flow = record.flow
+        party = flow.destination if cue == "new_listener" else flow.source
+        if isinstance(record, Notice) and record.victim == flow.source:
+            party = flow.source_mac or party
+        accused = self.accused.setdefault(cue, {})
+        accused[party] = Held(
+            record, record.time + (2 * SECOND if isinstance(record, StreamSlice) else HELD), level
         )
-        self.sources[cue] = record
-        self.features[INDEX[cue]], self.features[_HAS_NETWORK] = level, 1.0
+        if len(accused) > MOST_ACCUSED:
+            del accused[next(iter(accused))]
+        self.features[INDEX[cue]] = max(held.level for held in accused.values())
+        self.features[_HAS_NETWORK] = 1.0
 
     def _add(self, piece: StreamSlice) -> None:
-        if not self._newest - 60 * SECOND < piece.seen <= self._newest + 2 * self._step:
+        if piece.seen < self._newest - (LASTING + 3) * self._step:
+            self._streams, self._newest = {}, 0
+        if piece.seen > self._newest + 2 * self._step:
             self._unbroken = self._newest = piece.seen  # the tap was blind, or its clock stepped
         self._newest = max(self._newest, piece.seen)
         self._step = max(round(piece.duration * SECOND), 1)
@@ -130,14 +144,16 @@ class NetworkCues:
         elif self._newest != self._judged:
             self._judged = self._newest
             self._judge(time)
-        self._held = {cue: held for cue, held in self._held.items() if held[0] > time}
         features = self.features
         features[_CUES] = 0.0
-        features[_HAS_NETWORK] = present or bool(self._held)
         for cue, level in self._levels.items():
             features[INDEX[cue]] = level
-        for cue, (_, level) in self._held.items():
-            features[INDEX[cue]] = level
+        for cue, accused in list(self.accused.items()):
+            if still := {party: held for party, held in accused.items() if held.until > time}:
+                self.accused[cue], features[INDEX[cue]] = still, max(held.level for held in still.values())
+            else:
+                del self.accused[cue]
+        features[_HAS_NETWORK] = present or bool(self.accused)
 
     def _raise(self, cue: str, level: float, stream: _Stream) -> None:
         if level > self._levels.get(cue, 0.0):

@@ -40,13 +40,13 @@ class Peers:
         self._profile = profile
         self._own = [ipaddress.ip_network(entry, strict=False) for entry in own]
         self._known = set(profile.hosts)
-        self._roles = {address: address for address in profile.hosts}  # whom each host stands in for
+        self._roles = {address: address for address in profile.hosts}  # whom each stands in for; * is anyone
         self._macs = {mac: address for address, macs in profile.hosts.items() for mac in macs}
         # A MAC behind several addresses is a router's, and says nothing about the host.
         for address, macs in profile.hosts.items():
             self._macs.update({mac: "" for mac in macs if self._macs[mac] != address})
         self._heard: dict[str, int] = {}  # when each trained host, or its stand-in, last published
-        self._adopted: dict[str, int] = {}
+        self._adopted: dict[str, StreamSlice] = {}  # with which each trained host's stand-in began
         self._tails = {_tail(name): name for name in profile.topics}
         self._flowed: set[str] = set()
         self._start = 0
@@ -57,6 +57,9 @@ class Peers:
         if self._macs.get(mac):
             self._adopt(address, self._macs[mac], "")
             return True
+        return self._is_own(address)
+
+    def _is_own(self, address: str) -> bool:
         with suppress(ValueError):
             return any(ipaddress.ip_address(address) in network for network in self._own)
         return False
@@ -99,18 +102,34 @@ class Peers:
         flow = piece.flow
         roles = (self._roles.get(flow.source, ""), self._macs.get(flow.source_mac, ""))
         role = next((role for role in roles if role in topic.publishers), "")
-        if not role and not is_command(piece):
-            vacant = [host for host in topic.publishers if piece.seen - self._heard.get(host, 0) > SUCCESSION]
+        # A host that sends only now and then, like a laptop, leaves no place to take when it is quiet.
+        if not role and ((topic.steady and not is_command(piece)) or self._is_own(flow.source)):
+            vacant = [
+                host for host in topic.publishers if abs(piece.time - self._heard.get(host, 0)) > SUCCESSION
+            ]
             if vacant and len(vacant) == len(topic.publishers):
                 role = vacant[0]
                 self._adopt(flow.source, role, flow.source_mac)
-                self._adopted[role] = piece.seen
-        if role:
-            self._heard[role] = piece.seen
-            if piece.seen - self._adopted.get(role, 0) < SETTLING and flow.destination not in self._known:
-                self._adopt(flow.destination, "", flow.destination_mac)
-                self._roles[flow.destination] = "*"
-        return bool(role) or self._roles.get(flow.source) == "*"
+                self._adopted[role] = piece
+        if not role:
+            return self._roles.get(flow.source) == "*"
+        self._heard[role] = piece.time
+        if not (first := self._adopted.get(role)):
+            return True
+        if flow.source == role and (flow.destination, piece.topic) == (first.flow.destination, first.topic):
+            self._dismiss(role)  # the real one is there after all
+        elif piece.time - first.time < SETTLING and flow.destination not in self._known:
+            self._adopt(flow.destination, "*", "")
+        return True
+
+    def _dismiss(self, role: str) -> None:
+        flow = self._adopted.pop(role).flow
+        if flow.source in self._profile.hosts:
+            self._roles[flow.source] = flow.source
+        else:
+            self._known.discard(flow.source)
+            self._roles.pop(flow.source, None)
+            self._macs.pop(flow.source_mac, None)
 
     def may_set(self, address: str, mac: str) -> bool:
         role = self.role(address, mac)

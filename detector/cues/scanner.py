@@ -150,11 +150,11 @@ class ScannerCues:
         copies = self._copies
         if known == fingerprint and self.features[INDEX["returns"]] > 0.05:
             kind = self._count - last_count > 1
-            copies[kind] = min(copies[kind] + seconds, 3.0)
+            copies[kind] += seconds
         elif copies[0] or copies[1]:  # a replay has holes where the memory was overwritten
             if max(copies) > 1:
                 self._at = -math.inf  # the scans before were not of this place
-            copies[:] = 0.0, max(copies[1] - seconds, 0.0)
+            copies[:] = 0.0, max(min(copies[1], 3.0) - seconds, 0.0)
         else:
             return
         self.features[_FROZEN], self.features[_REPLAYED] = copies

@@ -86,7 +86,7 @@ class WitnessCues:
         self._odometry = odometry
         self._imu, self._imu_clock = Trail(), StreamClock()
         self._joints, self._joints_clock = Trail(), StreamClock()
-        self._wheel_names: tuple[str, ...] = ()
+        self._wheels: dict[str, float] = {}
         self._commands: deque[Command] = deque(maxlen=400)
         self._reversals = 0
         self._at = -math.inf
@@ -98,13 +98,14 @@ class WitnessCues:
         elif isinstance(record, Command):
             self._count_reversal(record)
         else:
-            # Arms and wheels may share a topic, each with messages of their own.
-            named = dict(zip(record.names, record.velocities, strict=True))
-            names = self._wheel_names or tuple(sorted(name for name in named if "wheel" in name.lower()))
-            if names and all(name in named for name in names):
-                self._wheel_names = names = names[:MOST_JOINTS]
-                rates = tuple([named[name] for name in names]) + (0.0,) * (MOST_JOINTS - len(names))
-                self._joints.integrate(self._joints_clock.place(arrival, record.stamp), rates)
+            # Several senders may share the topic, each with joints of its own.
+            wheels = self._wheels
+            for name, velocity in zip(record.names, record.velocities, strict=True):
+                if name in wheels or ("wheel" in name.lower() and len(wheels) < MOST_JOINTS):
+                    wheels[name] = velocity
+            if wheels:
+                rates = [wheels[name] for name in sorted(wheels)] + [0.0] * (MOST_JOINTS - len(wheels))
+                self._joints.integrate(self._joints_clock.place(arrival, record.stamp), tuple(rates))
 
     def _count_reversal(self, command: Command) -> None:
         """Two senders on one topic make the commands jump away and straight back."""

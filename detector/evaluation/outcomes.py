@@ -1,5 +1,6 @@
 """Holds a detector's alerts and windows against the attacks that really ran."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from corrobot.detector.geometry.graph import graph_nodes
 from corrobot.detector.model import Model
 from corrobot.detector.scoring import SCORE, Rule, Singles
 
-SHORTEST = 5 * SECOND  # an instant attack may be reported this long after it
+GRACE = 2 * SECOND  # after an attack's end, in which an alert still catches it
 AFTERMATH = 20 * SECOND  # an attack's end is an anomaly too: it counts neither for nor against
 ONSET = 2 * SECOND
 
@@ -111,14 +112,16 @@ def trace(model: Model, records: Iterable[Telemetry | Traffic], rule: Rule = "ve
 
 
 def deadline(attack: Attack) -> int:
-    return max(attack.end, attack.start + SHORTEST)
+    return attack.end + GRACE
 
 
 def catches(attacks: Sequence[Attack], alerts: Sequence[Incident]) -> list[Catch]:
-    """An attack is caught by an alert written while it runs."""
+    """An attack is caught by a new incident: that an older one turns more severe does not count."""
     found = []
     for attack in attacks:
         during = [alert for alert in alerts if attack.start <= alert.time <= deadline(attack)]
+        new = {alert.id for alert in during if alert.phase == "raised"}
+        during = [alert for alert in during if alert.id in new]
         if not during:
             found.append(Catch(attack, None))
             continue
@@ -161,6 +164,12 @@ def false_alerts(attacks: Sequence[Attack], found: Trace) -> tuple[list[Incident
 def is_silence(alert: Incident) -> bool:
     """Whether it only says that the recording has a hole, which is true."""
     return all(evidence.cue == "silent" for evidence in alert.evidence)
+
+
+def upper_bound(count: int, hours: float) -> float:
+    """The rate an hour that a count rules out with 95% confidence, if its events come independently."""
+    # The Wilson-Hilferty form of the chi-squared quantile: within 1% of the exact bound.
+    return (count + 1) * (1 - 1 / (9 * (count + 1)) + 1.645 / (3 * math.sqrt(count + 1))) ** 3 / hours
 
 
 def calls(alerts: Iterable[Incident]) -> int:

@@ -155,9 +155,9 @@ def _step(
 
 
 class Tracker:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, level: Floats) -> None:
         self.grid = grid
-        self.level: Floats = np.eye(3)
+        self._level = level
         self._sweeps = np.zeros((HISTORY, grid.sectors, COLUMNS))
         self._poses = np.zeros((HISTORY, 3))
         self._state = np.array([0.0, 0.0, 0.0, 0.0, 0.8, 1.0, 0.0, 0.0])
@@ -175,7 +175,7 @@ class Tracker:
             fan = (scan.angle_min, scan.angle_increment, scan.range_min, scan.range_max)
             fill_from_scan(sweep, bearings, _frozen(scan.ranges), fan)
         else:
-            fill_from_cloud(sweep, bearings, _frozen(scan.points), self.level)
+            fill_from_cloud(sweep, bearings, _frozen(scan.points), self._level)
         _step(
             self._sweeps,
             self._poses,

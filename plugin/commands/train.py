@@ -90,6 +90,8 @@ def _length(seconds: float) -> str:
 
 
 def summarise(card: "Card") -> Iterator[str]:
+    from corrobot.detector.evaluation.outcomes import upper_bound
+
     starts = {span.run: span.start for span in card.trained_on}
     for span in card.left_out:
         start, end = (max(moment - starts[span.run], 0) / 1e9 for moment in (span.start, span.end))
@@ -103,8 +105,13 @@ def summarise(card: "Card") -> Iterator[str]:
             yield f"{scanner.topic}: the wheels report {1 / found.scale:.0%} of its distances; check them"
     held_out, wanted = card.held_out_seconds, card.false_alerts_per_hour
     yield f"Learned from {_length(card.seconds)}, of which {_length(held_out)} set the thresholds."
-    # The rule of three: no event in a time T bounds the rate by 3/T, with 95% confidence.
-    if (promise := 3 * 3600 / held_out) > wanted:
+    if left_out := len(card.left_out):
+        yield (
+            "If what was left out is normal here, "
+            f"expect about {3600 * left_out / card.seconds:.2g} false alerts an hour from the like, "
+            "until you mark them or train with --keep-all."
+        )
+    if (promise := upper_bound(0, held_out / 3600)) > wanted:
         yield (
             f"So little data can only show fewer than {math.ceil(promise)} false alerts an hour. "
             f"The {wanted:g} asked for is an extrapolation: showing it takes "

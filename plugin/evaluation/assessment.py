@@ -21,6 +21,7 @@ from corrobot.detector.evaluation.outcomes import (
     false_alerts,
     is_silence,
     trace,
+    upper_bound,
     window_truth,
 )
 from corrobot.detector.evaluation.trials import Ground
@@ -72,6 +73,7 @@ class Assessment(Struct, kw_only=True):
     hours: float = 0.0  # with no attack
     false_alerts: list[FalseAlert] = []
     false_alerts_per_hour: float | None = None
+    false_alerts_upper_bound: float | None = None  # an hour, with 95% confidence
     false_calls: int = 0  # of medium severity or above
     silences: int = 0  # holes in the recordings, which are reported and are not false
     all: Summary | None = None
@@ -132,7 +134,9 @@ def assess(
         for trial in trials:
             count(Pass(run.name, *trial, *ground.drill(model, ground.exercise(*trial), plan.rule)))
             advance(1 / len(runs) / len(trials))
-    result.false_alerts_per_hour = len(result.false_alerts) / result.hours if result.hours else None
+    if result.hours:
+        result.false_alerts_per_hour = len(result.false_alerts) / result.hours
+        result.false_alerts_upper_bound = upper_bound(len(result.false_alerts), result.hours)
     result.attacks = [
         Row(*key, Summary.of(found[key]), windows[key], windows[key].figures()) for key in sorted(found)
     ]

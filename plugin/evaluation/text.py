@@ -57,7 +57,10 @@ def lines(result: Assessment) -> Iterator[str]:
             for s in result.stretched
         ]
         yield from _table(["cue", "alerts at", "under FGSM", "under PGD"], rows)
-    rate = "" if result.false_alerts_per_hour is None else f", or {result.false_alerts_per_hour:.2g} an hour"
+    rate = ""
+    if result.hours:
+        rate = f", or {result.false_alerts_per_hour:.1f} an hour"
+        rate += f" (95% bound: {result.false_alerts_upper_bound:.1f})"
     yield (
         f"False alerts: {len(result.false_alerts)} in {60 * result.hours:.1f} min without attack{rate}; "
         f"{result.false_calls} of medium severity or above."

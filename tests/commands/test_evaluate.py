@@ -13,7 +13,7 @@ from corrobot.commands.demo import DATA
 from corrobot.detector import Model
 from corrobot.detector.evaluation import adaptive
 from corrobot.detector.evaluation.labels import read_labels
-from corrobot.detector.evaluation.outcomes import trace
+from corrobot.detector.evaluation.outcomes import trace, upper_bound
 from corrobot.detector.evaluation.trials import Ground
 from tests.detector.drives import drive
 
@@ -48,7 +48,12 @@ def test_drills_make_a_table_and_weak_ones_are_missed(corrobot):
         ["false_returns", "0.02", "1", "0%"],
         ["false_returns", "1", "1", "100%"],
     ]
-    assert "False alerts: 0 in" in out
+    assert "False alerts: 0 in" in out and "95% bound" in out
+
+
+@pytest.mark.parametrize(("count", "exact"), [(0, 2.996), (1, 4.744), (10, 16.96)])
+def test_the_upper_bound_is_poissons(count, exact):
+    assert upper_bound(count, 2.0) == pytest.approx(exact / 2, rel=0.01)
 
 
 @pytest.mark.parametrize(

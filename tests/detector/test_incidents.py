@@ -1,12 +1,20 @@
 """The event contract."""
 
+from functools import partial
+
 import pytest
 
-from corrobot.collectors.records import SECOND, Odometry, Scan, Tick
+from corrobot.collectors.records import SECOND, Imu, Odometry, Scan, Tick
 from corrobot.collectors.traffic import Flow, Notice, NoticeKind
 from corrobot.detector import Detector
+from corrobot.detector.alerting.course import Sign
+from corrobot.detector.alerting.explanation import describe
+from corrobot.detector.alerting.incidents import Incidents
+from corrobot.detector.cues.catalogue import CUES, INDEX
+from corrobot.detector.cues.fusion import Fusion
 from corrobot.detector.findings import Health, Incident, Pattern, Score, Severity
 from corrobot.detector.policy import Allowance, Maintenance, Policy
+from corrobot.detector.profile import Profile
 from tests.detector.drives import START, alerts, altered, at, drive, findings
 
 IMPOSTOR = Flow(source="10.0.0.1", destination="10.0.0.2", source_mac="02:00:00:00:00:66", uid="C1")
@@ -106,3 +114,41 @@ def test_worn_wheels_are_one_lead_and_then_health():
     assert [i.severity for i in found if isinstance(i, Incident) and i.phase != "closed"] == [Severity.LOW]
     drifted = next(finding for finding in found if isinstance(finding, Health) and finding.state == "drifted")
     assert "train again" in drifted.reason
+
+
+def test_an_attack_that_outlasts_a_long_window_still_calls():
+    policy = Policy(maintenance=(Maintenance(start=START, until=START + 700 * SECOND, reason="rewiring"),))
+    found = incidents([notice(second) for second in range(0, 720, 4)], policy=policy)
+    assert [round(at(i)) for i in found if i.phase == "raised" and not i.suppressed] == [700]
+
+
+def _fed(cue, score_at, moving_at=lambda _: True, seconds=1800):
+    """The incidents raised by one cue's scores, and the cues that have drifted by the end."""
+    out = []
+    kept = Incidents("robot", Policy(), partial(describe, "robot", "", Fusion(Profile(), print)), out)
+    for step in range(2 * seconds):
+        time, score = START + step * SECOND // 2, score_at(step / 2)
+        kept.tick(time, moving_at(step / 2))
+        if score:
+            kept.observe(time, [Sign(CUES[INDEX[cue]], score, 0.0, score)], 0.0, 0.0)
+    return [round(at(incident)) for incident in out if incident.phase == "raised"], kept.drifted()
+
+
+def test_a_lasting_lead_that_turns_worse_is_news():
+    assert _fed("spikes", lambda second: 1.1 if second < 900 else 4.2)[0] == [0, 900]
+
+
+def test_wheels_that_are_wrong_between_stops_alert_once():
+    def moving(second):
+        return second % 90 < 60
+
+    raised, drifted = _fed("joints", lambda second: 2.0 * moving(second), moving)
+    assert raised == [0] and [cue.name for cue in drifted] == ["joints"]
+    assert len(_fed("joints", lambda second: 2.0 * (second % 90 < 30), moving)[0]) == 20
+
+
+def test_two_leads_are_no_call():
+    records = altered(drive(), Imu, lambda imu: {"turn_rate": imu.turn_rate + 0.056}, 20, 27)
+    found = findings(sorted([*records, notice(24, NoticeKind.ENUMERATION)], key=lambda record: record.time))
+    (closed,) = (finding for finding in found if isinstance(finding, Incident) and finding.phase == "closed")
+    assert closed.severity is Severity.LOW and set(closed.shares) == {"motion", "network"}

@@ -9,6 +9,7 @@ from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import ControlCall, Flow, Notice, NoticeKind, StreamSlice
 from corrobot.detector.findings import Link, Pattern, Severity
 from corrobot.detector.learning.marks import Mark
+from corrobot.detector.policy import Allowance, Policy
 from tests.detector.drives import START, alerts, altered, at, findings, learn
 
 SENSOR, BRAIN, LAPTOP, STRANGER = 1, 2, 20, 66
@@ -181,3 +182,37 @@ def test_a_marked_listener_is_accepted_and_may_not_drive():
     trained = learn(robot(), marks=(mark,)).model
     assert alerts(ATTACKS[Pattern.EAVESDROPPING](), trained) == []
     assert alerts(ATTACKS[Pattern.INJECTED_COMMAND](), trained)
+
+
+def test_a_quiet_laptops_rights_do_not_pass_to_a_stranger():
+    teleop = stream("/goal", LAPTOP, BRAIN, 1, 5, 8), stream("/cmd_vel", LAPTOP, SENSOR, start=60, end=65)
+    trained = learn(merged(robot(), *teleop)).model
+    attack = merged(
+        robot(), stream("/goal", STRANGER, BRAIN, 1, 35, 36), stream("/cmd_vel", STRANGER, SENSOR, start=40)
+    )
+    assert alerts(attack, trained)[-1].pattern is Pattern.INJECTED_COMMAND
+
+
+def test_a_stranger_that_speaks_first_does_not_keep_the_place():
+    (first, *_) = alerts(merged(stream("/scan", STRANGER, BRAIN), robot()), model())
+    assert first.suspect.flow.source == "10.0.0.66"
+
+
+@pytest.mark.parametrize("start", [20, 30])
+def test_an_allowed_host_does_not_cover_for_another(start):
+    policy = Policy(allow=(Allowance(until=START + 99 * SECOND, reason="teleop", address="10.0.0.30"),))
+    records = merged(
+        robot(), stream("/cmd_vel", 30, SENSOR, start=20), stream("/cmd_vel", STRANGER, SENSOR, start=start)
+    )
+    found = alerts(records, model(), policy=policy)
+    assert [(alert.suspect.flow.source, alert.suppressed) for alert in found] == [
+        ("10.0.0.30", "teleop"),
+        ("10.0.0.66", ""),
+    ]
+
+
+def test_a_tap_whose_clock_steps_back_still_sees():
+    records = altered(
+        ATTACKS[Pattern.FLOOD](), StreamSlice, lambda piece: {"seen": piece.seen - 3600 * SECOND}, 15
+    )
+    assert alerts(records, model())[0].pattern is Pattern.FLOOD

@@ -8,7 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from corrobot.collectors.records import SECOND, Cloud, Command, Imu, Odometry, Scan, Telemetry, Transform
+from corrobot.collectors.records import (
+    SECOND,
+    Cloud,
+    Command,
+    Imu,
+    Joints,
+    Odometry,
+    Scan,
+    Telemetry,
+    Transform,
+)
 from corrobot.collectors.windows import between
 from corrobot.detector.findings import Health, Pattern, Severity
 from tests.detector.drives import START, alerts, altered, at, drive, findings, learn, model
@@ -47,6 +57,9 @@ HARDSHIPS = {
     "scanner clock an hour off": lambda r: altered(r, Scan, lambda s: {"stamp": s.stamp + 3600 * SECOND}),
     "scanner clock steps back": lambda r: altered(r, Scan, lambda s: {"stamp": s.stamp - 2 * SECOND}, 20),
     "odometry clock steps on": lambda r: altered(r, Odometry, lambda s: {"stamp": s.stamp + SECOND // 2}, 20),
+    "a scanner restarts with an earlier clock": lambda r: altered(
+        r, Scan, lambda s: {"stamp": s.stamp - SECOND} if at(s) > 24 else None, 20
+    ),
     "no stamps": lambda r: altered(r, Scan | Odometry | Imu, lambda _: {"stamp": 0}),
     "a gap": lambda r: altered(r, Telemetry, lambda _: None, 20, 29),
     "a burst": lambda r: altered(r, Telemetry, lambda _: {"time": START + 22 * SECOND}, 20, 22),
@@ -166,3 +179,30 @@ def test_nonsense_never_blinds_the_detector(nonsense):
     strays = [replace(record, time=START + after) for after, record in nonsense]
     records = sorted([*_frozen(drive(2, 16), start=10), *strays], key=lambda record: record.time)
     assert any(alert.pattern is Pattern.FROZEN_SENSOR for alert in alerts(records))
+
+
+def test_a_scanner_that_wakes_after_undocking_is_no_alert():
+    assert alerts(altered(drive(5, 70, "docking", onset=15, duration=40), Scan, lambda _: None, 20, 59)) == []
+
+
+def test_a_clouds_mount_comes_from_the_model_when_a_bag_lacks_it():
+    def backwards(records):
+        records = altered(records, Cloud, lambda cloud: {"points": cloud.points * np.float32([-1, -1, 1])})
+        return altered(records, Transform, lambda _: {"rotation": (0.0, 0.0, 1.0, 0.0)})
+
+    records = backwards(drive(2, 33, lidar="3d"))
+    assert alerts(altered(records, Transform, lambda _: None), learn(records).model) == []
+
+
+@pytest.mark.parametrize("earlier", [-1000, 1000])
+def test_another_sender_of_joints_does_no_harm(earlier):
+    def with_caster(shift):
+        caster = [
+            replace(r, time=r.time - shift, names=("caster_wheel",), velocities=(0.0,))
+            for r in drive()
+            if isinstance(r, Joints)
+        ]
+        return sorted([*drive(), *caster], key=lambda record: record.time)
+
+    trained = learn(with_caster(1000)).model
+    assert trained.card.profile.gains.joints and alerts(with_caster(earlier), trained) == []

@@ -91,7 +91,7 @@ def test_a_lying_robot_in_a_pool_is_named_and_moves_nothing():
 def test_topics_are_chosen_by_type_and_copies_are_skipped():
     names = {
         SCAN: ["/front/scan", "/rear/scan", "/scan_merged", "/scan_filtered"],
-        CLOUD: ["/camera/depth/points", "/cloud_registered"],
+        CLOUD: ["/camera/depth/points", "/cloud_registered", "/cost_cloud"],
         ODOMETRY: ["/odometry/filtered", "/husky_velocity_controller/odom", "/gps/odom"],
         "geometry_msgs/msg/Twist": ["/joy_teleop/cmd_vel", "/cmd_vel", "/measured_velocity"],
     }
@@ -101,4 +101,6 @@ def test_topics_are_chosen_by_type_and_copies_are_skipped():
     assert [topic.name for topic in choose_topics(topics, ["/scan_merged"])] == ["/scan_merged", *chosen[2:]]
     assert list(split_robots(topics)) == [""]
     fleet = [replace(topic, name=f"/{robot}{topic.name}") for robot in "ab" for topic in topics]
-    assert {name: len(own) for name, own in split_robots(fleet).items()} == {"a": 12, "b": 12}
+    assert {name: len(own) for name, own in split_robots(fleet).items()} == {"a": 13, "b": 13}
+    grounded = [replace(topic, name=f"/ground_robot{topic.name}") for topic in topics]
+    assert [topic.name for topic in choose_topics(grounded)] == [f"/ground_robot{name}" for name in chosen]
