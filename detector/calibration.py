@@ -59,7 +59,7 @@ def find_mount(transforms: dict[str, Transform], frame: str, base: str) -> Float
     for _ in transforms:  # bounded, since a forged chain may loop
         if frame == base or frame not in transforms:
             break
-        matrix = _matrix(transforms[frame]) @ matrix
+        matrix = np.matmul(_matrix(transforms[frame]), matrix, dtype=np.float64)
         frame = transforms[frame].parent
     return matrix
 

@@ -204,7 +204,8 @@ class NetworkCues:
                 continue
             sizes = [volume / messages for messages, volume, _ in recent]
             outside = max(min(sizes) / max(topic.largest, 1) - 1, 1 - max(sizes) / max(topic.smallest, 1))
-            self._raise("resized", 100 * outside, stream)
+            if topic.steady:  # logs and announcements come in any size
+                self._raise("resized", 100 * outside, stream)
             if topic.steady and stream.since < start and stream.last.seen > start + 2 * self._step:
                 shortfall = 1 - max(counts) / (seconds * topic.rate)
                 shortfalls.setdefault(link, []).append((shortfall, stream))

@@ -81,7 +81,8 @@ def _search(model: Model, ground: Ground, family: Family, seed: int) -> Bound:
         caught = Summary.of(catches(attacks, found.alerts)).caught
         return None if caught is None else caught < NOTICED
 
-    best, best_knobs, step = 0.0, (), family.largest / 2**HALVINGS
+    best_knobs: tuple[float, ...] = ()
+    best, step = 0.0, family.largest / 2**HALVINGS
     settings: tuple[tuple[float, ...], ...] = family.knobs or ((),)
     for knobs in settings:
         # One trial dismisses a setting that cannot beat the best so far.

@@ -104,7 +104,8 @@ def reconstruct(network: Autoencoder, sequences: Singles) -> Singles:
 
 def sequences_of(inputs: Singles, chosen: NDArray[np.intp], steps: int) -> Singles:
     """The chosen windows, each with those before it."""
-    return inputs[np.maximum(chosen[:, None] - np.arange(steps)[::-1], 0)]
+    sequences: Singles = inputs[np.maximum(chosen[:, None] - np.arange(steps)[::-1], 0)]
+    return sequences
 
 
 def _corrupt(batch: Tensor) -> Tensor:

@@ -47,8 +47,12 @@ def encodings(model: Model, samples: Sequence[tuple[bool, Singles]]) -> Figure:
         encoded = encoded - encoded.mean(axis=0)
         points = encoded @ np.linalg.eigh(encoded.T @ encoded).eigenvectors[:, :-3:-1]
         axes = figure.add_subplot(1, len(card.modalities), number)
-        axes.scatter(*points[attacked].T, s=4, alpha=0.4, color="tab:red", label="attacked")
-        axes.scatter(*points[~attacked].T, s=4, alpha=0.4, color="tab:blue", label="normal")
+        axes.scatter(
+            points[attacked, 0], points[attacked, 1], s=4, alpha=0.4, color="tab:red", label="attacked"
+        )
+        axes.scatter(
+            points[~attacked, 0], points[~attacked, 1], s=4, alpha=0.4, color="tab:blue", label="normal"
+        )
         axes.set(title=modality, xlabel="first component", ylabel="second component")
         axes.legend(markerscale=3)
     return figure

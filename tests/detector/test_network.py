@@ -144,6 +144,12 @@ def test_a_robot_that_shares_the_model_is_guarded_too(space):
     assert alerts(records, model())[0].pattern is Pattern.UNKNOWN_PUBLISHER
 
 
+def test_an_occasional_topic_may_have_any_size():
+    trained = learn(merged(robot(), stream("/rosout", SENSOR, BRAIN, 1, 5, 10))).model
+    chatty = [replace(piece, bytes=9 * piece.bytes) for piece in stream("/rosout", SENSOR, BRAIN, 1, 20, 40)]
+    assert alerts(merged(robot(), chatty), trained) == []
+
+
 def test_the_robots_own_hosts_may_listen():
     assert alerts(ATTACKS[Pattern.EAVESDROPPING](), model(), hosts=["10.0.0.64/28"]) == []
 
