@@ -59,7 +59,7 @@ def find_mount(transforms: dict[str, Transform], frame: str, base: str) -> Float
     for _ in transforms:  # bounded, since a forged chain may loop
         if frame == base or frame not in transforms:
             break
-        matrix = np.matmul(_matrix(transforms[frame]), matrix, dtype=np.float64)
+        matrix = _matrix(transforms[frame]) @ matrix
         frame = transforms[frame].parent
     return matrix
 
@@ -74,17 +74,18 @@ def mounted(matrix: Floats | None, levelled: bool) -> Calibration:
     )
 
 
-def regress(inputs: Floats, target: Floats, prior: Floats, firmness: Floats | float) -> tuple[Floats, float]:
+def regress(inputs: Floats, target: Floats, prior: Floats, firmness: Floats | float) -> Floats:
     """Least squares that ignores outliers, and keeps the prior where the drive says nothing."""
     ridge = np.eye(len(prior)) * firmness
-    weights, answer, spread = np.ones(len(target)), prior, math.inf
+    weights: Floats = np.ones(len(target))
+    answer = prior
     for attempt in range(12 if len(target) else 0):
         weighted = inputs.T * weights
-        answer = np.linalg.solve(weighted @ inputs + ridge, weighted @ target + ridge @ prior)
+        answer = np.linalg.solve(weighted @ inputs + ridge, weighted @ target + ridge @ prior).astype(float)
         errors = np.abs(target - inputs @ answer)
         spread = float(np.quantile(errors, 0.7)) + 1e-4
         weights = 1 / (1 + (errors / (2 * spread)) ** 2) ** (1 if attempt < 6 else 2)
-    return answer, spread
+    return answer
 
 
 def _spans(rows: Floats, values: Floats, usable: NDArray[np.bool_]) -> Floats:
@@ -124,7 +125,7 @@ def calibrate(rows: Floats, guess: Calibration) -> Calibration:
     shift = min((step / 100 for step in range(-40, 41)), key=misfit)
     steps = _wheel_steps(rows, shift)
     spans = _spans(rows, np.column_stack([steps[:, 2], steps[:, 0], turn]), moving)
-    (turn_scale, veer), _ = regress(spans[:, :2], spans[:, 2], np.array([1.0, 0.0]), np.array([0.05, 0.3]))
+    turn_scale, veer = regress(spans[:, :2], spans[:, 2], np.array([1.0, 0.0]), np.array([0.05, 0.3]))
 
     # Linear in: the scale turned by the mount's yaw (a, b), and the mount's place in the scanner's axes.
     cos, sin = np.cos(turn) - 1, np.sin(turn)
@@ -138,7 +139,7 @@ def calibrate(rows: Floats, guess: Calibration) -> Calibration:
         ]
     )
     prior = np.array([c, s, c * x + s * y, c * y - s * x])
-    (a, b, along, across), _ = regress(equations[:, :4], equations[:, 4], prior, 0.02)
+    a, b, along, across = regress(equations[:, :4], equations[:, 4], prior, 0.02)
     yaw = math.atan2(b, a)
     c, s = math.cos(yaw), math.sin(yaw)
     return Calibration(

@@ -45,7 +45,7 @@ def _gains(witness: Floats, truth: Floats) -> tuple[float, ...]:
     witness, truth = witness[there], truth[there]
     if np.abs(truth).sum() < 1.0:
         return ()
-    gains, _ = regress(witness, truth, np.zeros(witness.shape[1]), 1e-3)
+    gains = regress(witness, truth, np.zeros(witness.shape[1]), 1e-3)
     explained = np.abs(truth - witness @ gains).sum() < 0.3 * np.abs(truth).sum()
     return tuple(gains.tolist()) if explained else ()
 
