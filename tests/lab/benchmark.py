@@ -28,7 +28,8 @@ def planned_runs() -> list[tuple[str, Run]]:
 
     def add(split, scenario, stack, lidar, world, seconds=30, **more):
         seed = next(seeds[split, world])
-        planned.append((split, Run(scenario, world, lidar, seed, seconds, stack=stack, **more)))
+        if (scenario, more.get("layout")) != ("spoofed_imu", "navigator-only"):  # which takes no IMU
+            planned.append((split, Run(scenario, world, lidar, seed, seconds, stack=stack, **more)))
 
     def add_attacks(split, names, turn, lidars=LIDARS, **more):
         """Over twelve turns, each attack meets each stack with each LiDAR in each world."""

@@ -97,12 +97,13 @@ def _altered_bytes(run):
             true, false = (np.frombuffer(f[_PAST_CHECKSUMS:], np.uint8) for f in (originals[key], frame))
             if len(changed := np.flatnonzero(true != false)):
                 altered.append(false[changed[0] :][:16].tobytes())
-    return [part for part in altered if len(part) == 16]
+    # A run of beams with no return could come from any sweep.
+    return [part for part in altered if len(part) == 16 and len(set(part)) > 4]
 
 
 def _share_received(run, topic, altered):
     """The share of the altered bytes that the recorder's messages hold."""
-    received = b"".join(wire.encode(record, run.ros) for record in run.records(topic, run.start))
+    received = b"".join(wire.encode(record, run.ros) for record in run.records(topic, run.start + 0.2))
     return np.mean([part in received for part in altered[:: max(1, len(altered) // 40)]])
 
 

@@ -73,6 +73,7 @@ class LiveRobot:
                 return await self._publishers[topic].ask("listeners", topic) >= wanted
 
             await until(connected, f"the connection of {topic}")
+        await self._intruder.node.ask("wake")  # so that its imports do not delay the onset
         if self._ros == 2:
             self._intruder.victim = await self._nodes["lidar_driver"].ask("guid_prefix")
 

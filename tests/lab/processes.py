@@ -119,6 +119,7 @@ class Node(asyncio.Protocol):
 
     async def join(self):
         topics = ({topic: TYPES[topic] for topic in names} for names in (self.publishes, self.subscribes))
+        set_priority(self.process.pid, self._launcher.niceness)
         await self.ask("join", self.name, *topics)
         set_priority(self.process.pid, URGENT)
         self.joined = True

@@ -123,6 +123,8 @@ class Run:
             raise LabError("the onset must lie within the run, and the duration must be positive")
         if self.layout == "one-computer" and self.attack and self.attack.route == "middle":
             raise LabError(f"{self.scenario} needs a network between the robot's computers")
+        if (self.scenario, self.layout) == ("spoofed_imu", "navigator-only"):
+            raise LabError("the navigator takes no IMU, so it has no copy to alter")
 
     @property
     def attack(self) -> Attack | None:

@@ -40,8 +40,7 @@ def cases():
 def recordings(request, tmp_path_factory):
     """Records the selected cases, several at once."""
 
-    def record(scenario, stack, lidar, layout):
-        out = tmp_path_factory.mktemp(scenario)
+    def record(out, scenario, stack, lidar, layout):
         seconds = 16 if scenario in ("node_restart", "switched_off", "viewer") else 8
         timing = (
             "--seconds",
@@ -60,7 +59,7 @@ def recordings(request, tmp_path_factory):
         item.callspec.params["case"] for item in request.session.items if "recordings" in item.fixturenames
     ]
     with ThreadPoolExecutor(6) as pool:
-        return {case: pool.submit(record, *case) for case in selected}
+        return {case: pool.submit(record, tmp_path_factory.mktemp(case[0]), *case) for case in selected}
 
 
 @pytest.mark.parametrize("case", list(cases()), ids="-".join)

@@ -26,7 +26,7 @@ def main():
     orders = link.makefile("rb")
     while orders.peek(1):
         answer, method, *arguments = pickle.load(orders)
-        result = getattr(node, method)(*arguments)
+        result = None if method == "wake" else getattr(node, method)(*arguments)
         if answer:
             tell("answer", result)
         if method == "leave":
