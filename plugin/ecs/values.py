@@ -32,7 +32,8 @@ def text(value: str | None, limit: int = NAME_LENGTH) -> str:
 
 def number(value: float | None, digits: int = 4) -> float | None:
     """Round to significant digits. JSON has no infinity."""
-    return float(f"{value:.{digits}g}") if value is not None and math.isfinite(value) else None
+    rounded = math.nan if value is None else float(f"{value:.{digits}g}")
+    return rounded if math.isfinite(rounded) else None
 
 
 def metres(value: float) -> float | None:

@@ -35,6 +35,9 @@ def make(root):
         labels = json.loads((folder / "labels.json").read_bytes())
         if not labels["attacks"]:
             runs[f"{NORMAL}{labels['stack']}-{labels['lidar']}-{labels['world']}"] = folder, labels["lidar"]
+        elif (labels["scenario"], labels["stack"]) == ("enumeration", "ros1"):
+            # Only ROS 1 has to be asked. DDS tells every listener, so the two are different attacks.
+            runs["enumeration_ros1"] = folder, labels["lidar"]
         elif labels["attacks"][0]["strength"] == 1:
             runs.setdefault(labels["scenario"], (folder, labels["lidar"]))
     models = {

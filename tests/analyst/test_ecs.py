@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -193,6 +193,7 @@ def test_any_text_from_the_wire_gives_one_printable_line_that_fits(text, repeats
 
 
 @given(st.floats())
+@example(1.797e308)  # rounds up to infinity
 def test_any_number_fits(value):
     scene = Scene(points=((value, value),), motion=(MotionSample(made_up.NOON, value, value, value, value),))
     cue = Evidence("cue", "lidar", "Cue", "m", value, value, value)
