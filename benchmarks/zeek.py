@@ -18,7 +18,7 @@ from tests.zeek import packets, rtps
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "zeek_scripts"
 CAPTURES = ROOT.parent / "shared/captures"
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 START = 1.8e9
 FIELDS = (
     *("frame.time_epoch", "eth.src", "eth.dst", "ip.src", "ip.dst", "udp.srcport", "udp.dstport"),
