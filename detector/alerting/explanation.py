@@ -64,9 +64,9 @@ _SENTENCES = {
     "new_setter": "{host} changed the robot's setting {topic}, and never changed any in training.",
     "second_source": "A second machine, {host}, also sends {topic} under the real sender's name.",
     "altered_message": "{host} relayed a message of {topic}, and changed it on the way.",
-    "node_taken_over": "{host} took over the name of the robot's program {node}.",
-    "shutdown_call": "{host} told the robot's program {node} to shut down.",
-    "forged_disposal": "{host} falsely announced the end of the robot's program that sends {topic}.",
+    "node_taken_over": "{host} took over the name of {program}.",
+    "shutdown_call": "{host} told {program} to shut down.",
+    "forged_disposal": "{host} falsely announced the end of {program}.",
     "enumeration": "{host} is listing the robot's programs and topics.",
     "discovery_flood": "{host} floods the network with announcements of new programs.",
     "unlisted_publisher": "{host} sends {topic} and is not on its allow-list.",
@@ -146,16 +146,19 @@ def _sentence(sign: Sign, seconds: float) -> str:
             )
         seconds += COMPARED[cue.name]
         return f"The wheels report {wheels} but the LiDAR shows {lidar}, for {seconds:.0f} s."
-    host, topic, node = "", sign.scanner.identity.topic if sign.scanner else "The robot's data", ""
+    host, topic, program = "", sign.scanner.identity.topic if sign.scanner else "The robot's data", ""
     if sign.record:
         party = _party(sign, sign.record)
         host = f"MAC {party.flow.source_mac}" if party.borrowed_address else party.flow.source
         topic = party.topic if cue.name == "new_setter" else _in_words(party.topic)
-        node = party.node or party.topic or "(unnamed)"
+        name = party.node or party.topic
+        program = f"a program on the robot ({name})" if name else "a program on the robot"
     number = f"{value:.0f}" if value >= 10 else f"{value:.2g}"
     size = number + ("" if cue.unit[:1] in "%°" else " ") + cue.unit
     template = _SENTENCES[_SAME_SENTENCE.get(cue.name, cue.name)]
-    return template.format(size=size, value=value, factor=value // 100 + 1, host=host, topic=topic, node=node)
+    return template.format(
+        size=size, value=value, factor=value // 100 + 1, host=host, topic=topic, program=program
+    )
 
 
 def _pattern(signs: Sequence[Sign]) -> Pattern:
