@@ -88,7 +88,7 @@ _TOPICS = {
     "imu": "the gyroscope's readings",
     "cmd_vel": "the drive commands",
 }
-_ACCUSING = {"flood", "new_commander", "new_publisher", "new_listener", "new_setter"}
+_ACCUSING = {"flood", "enumeration", "new_commander", "new_publisher", "new_listener", "new_setter"}
 
 
 def claims(cue: str, scanner: ScannerCues | None) -> tuple[float, float] | None:

@@ -16,6 +16,8 @@ from corrobot.detector.findings import TrafficSample
 from corrobot.detector.profile import NetworkProfile
 
 MOST_STREAMS = 512
+LISTINGS = 8  # in ten seconds, by a stranger
+_LISTING = {"list_parameters", "describe_parameters", "getSystemState", "getParamNames", "getBusInfo"}
 MOST_ACCUSED = 16  # hosts for one cue
 HELD = 6 * SECOND  # a notice or a stranger stays in the windows until Zeek would have repeated it
 SILENT = 5 * SECOND
@@ -73,6 +75,7 @@ class NetworkCues:
         self.accused: dict[str, dict[str, Held]] = {}  # by cue and host
         self.samples: deque[TrafficSample] = deque(maxlen=20)
         self.heard = 0
+        self._listings: deque[ControlCall] = deque(maxlen=64)
         self._profile = profile
         self._peers = Peers(profile, hosts) if profile else None
         self._streams: dict[tuple[str, str, str], _Stream] = {}
@@ -99,13 +102,20 @@ class NetworkCues:
             elif stranger == "listener":
                 self._hold("new_listener", record)
         elif (
-            isinstance(record, ControlCall)
-            and record.effect == "set_parameter"
-            and peers
-            and peers.knows(flow.destination, flow.destination_mac)
-            and not peers.may_set(flow.source, flow.source_mac)
+            isinstance(record, ControlCall) and peers and peers.knows(flow.destination, flow.destination_mac)
         ):
-            self._hold("new_setter", record, LEAD if peers.knows(flow.source, flow.source_mac) else 1.0)
+            known = peers.knows(flow.source, flow.source_mac)
+            if record.effect == "set_parameter" and not peers.may_set(flow.source, flow.source_mac):
+                self._hold("new_setter", record, LEAD if known else 1.0)
+            elif record.method in _LISTING and not known:
+                self._count_listing(record)
+
+    def _count_listing(self, call: ControlCall) -> None:
+        """Zeek does not know who belongs, so its notice needs more nodes than a small robot has."""
+        self._listings.append(call)
+        recent = (one for one in self._listings if call.time - one.time < 10 * SECOND)
+        if sum(one.flow.source == call.flow.source for one in recent) >= LISTINGS:
+            self._hold(NoticeKind.ENUMERATION.value, call)
 
     def _hold(self, cue: str, record: Sighted, level: float = 1.0) -> None:
         flow = record.flow

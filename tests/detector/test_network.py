@@ -150,6 +150,17 @@ def test_an_occasional_topic_may_have_any_size():
     assert alerts(merged(robot(), chatty), trained) == []
 
 
+@pytest.mark.parametrize(
+    ("host", "calls", "raised"), [(STRANGER, 8, True), (STRANGER, 7, False), (LAPTOP, 30, False)]
+)
+def test_a_stranger_that_lists_parameters_is_enumerating(host, calls, raised):
+    listing = [replace(call(host, "read")[0], method="list_parameters")] * calls
+    found = [
+        (alert.pattern, alert.suspect.flow.source) for alert in alerts(merged(robot(), listing), model())
+    ]
+    assert found == [(Pattern.ENUMERATION, "10.0.0.66")] * raised
+
+
 def test_the_robots_own_hosts_may_listen():
     assert alerts(ATTACKS[Pattern.EAVESDROPPING](), model(), hosts=["10.0.0.64/28"]) == []
 
