@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.detector.sweep import caught, lowest_threshold
 from benchmarks.detector.tables import percent, seconds, show
 from corrobot.collectors.inputs import open_runs
+from corrobot.detector.cues.catalogue import CUES
 from corrobot.detector.evaluation.labels import read_labels
 from corrobot.detector.evaluation.outcomes import (
     Summary,
@@ -73,7 +74,9 @@ def model_for(kind, modalities=MODALITIES):
 @cache
 def traced(recording, modalities=MODALITIES):
     found = trace(model_for(recording.kind(), modalities), recording.baseline(modalities).records())
-    return found._replace(features=None)
+    # No sensitivity moves a notice or a new host, so they pass any threshold here too.
+    facts = found.features[:, [index for index, cue in enumerate(CUES) if not cue.unit]].any(axis=1)
+    return found._replace(features=None, scores=np.where(facts, np.inf, found.scores))
 
 
 def _catches(chosen):

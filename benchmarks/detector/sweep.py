@@ -14,7 +14,7 @@ def raises(times, scores, threshold):
 
 def lowest_threshold(clean, allowed):
     """The lowest threshold, coming down, before (times, scores) pairs give more false alerts than allowed."""
-    peaks = np.unique(np.concatenate([scores for _, scores in clean]))[::-1]
+    peaks = np.unique(np.concatenate([scores[np.isfinite(scores)] for _, scores in clean]))[::-1]
     best = peaks[0]
     for threshold in peaks[np.unique(np.geomspace(1, len(peaks), 1500).astype(int)) - 1]:
         if sum(len(raises(times, scores, threshold)) for times, scores in clean) > allowed:

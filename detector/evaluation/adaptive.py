@@ -24,11 +24,7 @@ from corrobot.detector.scoring import LARGEST_INPUT, inputs_of
 
 HALVINGS = 4
 NOTICED = 0.5  # an attack is unnoticed if it is caught less often than this, over places and noise
-_BRIEF, _LONG, _RAMP = (
-    Schedule(20.0, 10.0, 20.0),
-    Schedule(20.0, 90.0, 70.0),
-    Schedule(20.0, stealth.RAMP + 60, 70.0),
-)
+_BRIEF, _LONG = Schedule(20.0, 10.0, 20.0), Schedule(20.0, stealth.RAMP + 60, 70.0)
 
 
 class Family(NamedTuple):
@@ -49,9 +45,9 @@ FAMILIES = (
     Family("hidden obstacle", drills.HiddenObstacle, _BRIEF, 2.0, 1.0, "m wide"),
     Family("false returns", drills.FalseReturns, _BRIEF, 1.0, 15.0, "% of beams"),
     Family("blind sector", drills.BlindSector, _BRIEF, 1.0, 60.0, "°"),
-    Family("ramped odometry scale", stealth.RampedScale, _RAMP, 0.6, 0.3, "m a minute"),
+    Family("ramped odometry scale", stealth.RampedScale, _LONG, 0.6, 0.3, "m a minute"),
     Family("pulsed odometry scale", stealth.PulsedScale, _LONG, 1.0, 0.3, "m a minute", _GRID),
-    Family("ramped odometry drift", stealth.RampedDrift, _RAMP, 0.4, 300.0, "° a minute"),
+    Family("ramped odometry drift", stealth.RampedDrift, _LONG, 0.4, 300.0, "° a minute"),
     Family("pulsed odometry drift", stealth.PulsedDrift, _LONG, 1.0, 300.0, "° a minute", _GRID),
 )
 
