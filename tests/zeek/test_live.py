@@ -69,7 +69,9 @@ class Sensor:
         """The client and the replay share this thread, and so the namespace."""
         with self.namespace.entered():
             asyncio.run(scenario)
-        assert "error" not in (self.folder / "stderr").read_text()
+        lines = (self.folder / "stderr").read_text().splitlines()
+        # Nodes start and stop in any order, and Broker complains each time that it finds a peer away.
+        assert [line for line in lines if "error" in line and "Broker::PEER_" not in line] == []
 
 
 @pytest.fixture
