@@ -22,7 +22,7 @@ from corrobot.detector.geometry.graph import graph_nodes
 from corrobot.detector.model import Model
 from corrobot.detector.policy import Policy
 from corrobot.detector.profile import Profile
-from corrobot.detector.scoring import SCORE, USUAL, Blank, Rule, Scorer
+from corrobot.detector.scoring import PEAK, SCORE, USUAL, Blank, Rule, Scorer
 
 MINUTE = 60 * SECOND
 _NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue in CUES])
@@ -52,7 +52,7 @@ class Detector:
         self._vitals = Vitals(robot, self._id, model.card.modalities if model else (), fusion)
         self._inventory = Inventory(robot, profile.network)
         self._scorers: dict[str, Scorer] = {}
-        self._peaks, self._present = np.zeros(len(CUES)), np.zeros(len(MODALITIES))
+        self._present: set[tuple[float, ...]] = set()  # which modalities this minute's windows had
         self._speeds: deque[float] = deque([0.0], maxlen=5)
 
     def feed(self, record: Telemetry | Traffic | Tick) -> list[Finding]:
@@ -95,8 +95,7 @@ class Detector:
         graph = graph_nodes(scanner.tracker.sweep) if scanner and scorer.wants_graph else None
         highest = scorer.score(features, graph)
         verdict = scorer.verdict
-        np.maximum(self._peaks, verdict[SCORE], out=self._peaks)
-        np.maximum(self._present, features[PRESENCE], out=self._present)
+        self._present.add(tuple(features[PRESENCE].tolist()))
         if self._on_window:
             self._on_window(window, verdict)
         if highest >= 1:
@@ -130,17 +129,19 @@ class Detector:
             self._report_scores(time)
 
     def _report_scores(self, time: int) -> None:
-        if self._model and self._present.any():
+        present = [modality for i, modality in enumerate(MODALITIES) if any(had[i] for had in self._present)]
+        if self._model and present:
+            peaks = np.max([scorer.verdict[PEAK] for scorer in self._scorers.values()], axis=0)
             scores = {
-                modality: float(self._peaks[MODALITY_OF[: len(CUES)] == modality].max())
-                for modality, present in zip(MODALITIES, self._present, strict=True)
-                if present
+                modality: float(peaks[MODALITY_OF[: len(CUES)] == modality].max()) for modality in present
             }
             moving = self._speeds[-1] > MOVING if self.fusion.odometry.last else None
             self._out.append(
                 Score(time=time, robot=self._robot, scores=scores, moving=moving, model=self._id)
             )
-        self._peaks[:] = self._present[:] = 0.0
+        self._present.clear()
+        for scorer in self._scorers.values():
+            scorer.verdict[PEAK] = 0.0
 
 
 def warm_up(model: Model | None = None) -> None:

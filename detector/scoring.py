@@ -20,7 +20,8 @@ Rule = Literal["vector", "scalar"]
 
 NODES, NODE_FEATURES = 36, 4  # the graph model's sectors: x, y, and the shares that return and that move
 LARGEST_INPUT = 3.0
-SCORE, USUAL, ERROR = range(3)  # the rows of a verdict; USUAL is how large the cue normally gets here
+# The rows of a verdict. USUAL is how large the cue normally gets here, and PEAK its highest score so far.
+SCORE, USUAL, ERROR, PEAK = range(4)
 _SCALES = np.array([UNITS, np.r_[SIGNED, np.zeros(len(FEATURES) - len(CUES))]])
 
 
@@ -79,6 +80,7 @@ def judge(features: Floats, outputs: Singles, scales: Floats, limits: Floats, ve
         error = min(error, abs(features[i]))
         verdict[SCORE, i], verdict[ERROR, i] = error / normal, error / unit
         verdict[USUAL, i] = abs(expected) + unit * max(outputs[cues + i], 0.0)
+        verdict[PEAK, i] = max(verdict[PEAK, i], error / normal)
         highest = max(highest, error / normal)
     return highest
 
@@ -136,7 +138,7 @@ class Scorer:
     def __init__(
         self, network: Network, steps: int, limits: Floats, scalar_threshold: float | None = None
     ) -> None:
-        self.verdict: Floats = np.zeros((3, len(CUES)))
+        self.verdict: Floats = np.zeros((4, len(CUES)))
         self.wants_graph = network.width > len(FEATURES)
         self._network, self._limits, self._scalar_threshold = network, limits, scalar_threshold
         self._history: Singles = np.zeros((steps, network.width), np.float32)
@@ -162,7 +164,7 @@ def inputs_of(features: Floats) -> Singles:
 
 
 def verdicts_of(features: Floats, outputs: Singles, limits: Floats) -> Floats:
-    verdicts = np.empty((len(features), 3, len(CUES)))
+    verdicts = np.zeros((len(features), 4, len(CUES)))
     for window, verdict in enumerate(verdicts):
         judge(features[window], outputs[window], _SCALES, limits, verdict)
     return verdicts

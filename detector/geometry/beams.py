@@ -82,7 +82,10 @@ def dark_sector(
         if end < sectors and not now[end, RANGE] < math.inf:
             continue
         # A person who walks off before an empty background darkens few sectors at a time; a jammer, all.
-        debt = 1.0 if memory[FRESH, start:end].sum() * bearings[1] > SUDDEN else 0.2
+        fresh = 0.0
+        for i in range(start, end):
+            fresh += memory[FRESH, i]
+        debt = 1.0 if fresh * bearings[1] > SUDDEN else 0.2
         owed = owed_long = 0.0
         for i in range(start, end):
             memory[OWED, i] = max(memory[OWED, i], debt * memory[FRESH, i])

@@ -69,10 +69,10 @@ def _refine(
         centre = sector_of(bearing(x, y), bearings)
         if centre >= sectors:
             continue
-        best, gap = -1, math.inf
+        best, gap = -1, math.inf  # a sector with no return is infinitely far, or not a number
         for j in range(max(0, centre - 3), min(sectors, centre + 4)):
             apart = (key[j, X] - x) ** 2 + (key[j, Y] - y) ** 2
-            if apart < gap and key[j, RANGE] < math.inf:
+            if apart < gap:
                 best, gap = j, apart
         if best < 0:
             continue
