@@ -159,6 +159,12 @@ def test_a_closed_pipe_is_quiet(demo_model):
     assert done.returncode == 141 and "Error" not in done.stderr
 
 
+def test_a_terminal_without_accents_is_no_error(demo_model):
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*COMMAND, "inspect", demo_model], capture_output=True, text=True, env=ascii_only)
+    assert done.returncode == 0 and "\\xb0/s" in done.stdout
+
+
 def test_ctrl_c_is_quiet_and_leaves_no_model(tmp_path):
     with subprocess.Popen(
         [*COMMAND, "train", DATA / "train", "--model", tmp_path / "m"],
