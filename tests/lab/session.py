@@ -41,6 +41,8 @@ def conduct(
         raise LabError(f"{', '.join(missing)} is missing; `make lab` installs it")
     if (out / "robot.mcap").exists():
         raise LabError(f"{out} holds a run already")
+    # A shell's background job starts with SIGINT ignored, and SIGTERM ends the run by raising it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     out.mkdir(parents=True, exist_ok=True)
     doors = [
         port is not None and socket.create_server(("127.0.0.1", port)) for port in (rosbridge_port, tap_port)

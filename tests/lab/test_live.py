@@ -86,8 +86,12 @@ def processes_in(namespaces):
 def test_it_has_no_way_out_and_leaves_nothing_behind(tmp_path, ending):
     command = *LAB, "record", "false_obstacle", "--seconds=120", "--onset=0", "--rosbridge-port=0"
     interfaces = sorted(Path("/sys/class/net").iterdir())
-    lab = subprocess.Popen(
-        [*command, "--out", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0
+    lab = subprocess.Popen(  # with SIGINT ignored, as a shell starts a background job
+        [*command, "--out", tmp_path],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
     )
     try:
         assert lab.stdout.readline().startswith(b"driving")
