@@ -156,11 +156,11 @@ class Scorer:
         return highest
 
 
-def inputs_of(features: Floats) -> Singles:
+def inputs_of(features: Floats, graphs: Singles | None) -> Singles:
     """The network's input for each of many windows."""
     inputs = np.empty(features.shape, np.float32)
     squash(features.reshape(-1), np.tile(_SCALES, len(features)), inputs.reshape(-1))
-    return inputs
+    return inputs if graphs is None else np.hstack([inputs, graphs])
 
 
 def verdicts_of(features: Floats, outputs: Singles, limits: Floats) -> Floats:

@@ -125,8 +125,7 @@ def white_box(model: Model, clean: Trace, seed: int, windows: int = 64) -> Itera
 
     card = model.card
     network = restore(card.architecture, card.steps, model.weights).requires_grad_(False)
-    inputs = inputs_of(clean.features)
-    inputs = inputs if clean.graphs is None else np.hstack([inputs, clean.graphs])
+    inputs = inputs_of(clean.features, clean.graphs)
     chosen = np.random.default_rng(seed).choice(len(inputs), windows)
     start = torch.from_numpy(sequences_of(inputs, chosen, card.steps))
 

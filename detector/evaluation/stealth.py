@@ -25,7 +25,7 @@ class RampedDrift(DriftingOdometry):
     level = RampedScale.level
 
 
-class _Pulsed(ScaledOdometry):
+class PulsedScale(ScaledOdometry):
     """The lie comes in bursts, so that no three spans in a row show it. `strength` is its mean."""
 
     def __init__(self, strength: float, random: np.random.Generator, knobs: tuple[float, float]) -> None:
@@ -36,11 +36,7 @@ class _Pulsed(ScaledOdometry):
         return self.strength / self.duty * (elapsed % self.period < self.duty * self.period)
 
 
-class PulsedScale(_Pulsed):
-    pass
-
-
-class PulsedDrift(_Pulsed, DriftingOdometry):
+class PulsedDrift(PulsedScale, DriftingOdometry):
     pass
 
 

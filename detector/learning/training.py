@@ -175,9 +175,8 @@ def _learn(
     held_out = np.zeros(len(kept), bool)
     held_out[kept] = np.unique(blocks[kept], return_inverse=True)[1] % 2 == 1
     features = np.vstack([run.features for run in runs])
-    inputs = inputs_of(features)
-    if settings.architecture == "graph":
-        inputs = np.hstack([inputs, np.vstack([run.graphs for run in runs if run.graphs is not None])])
+    graphs = [run.graphs for run in runs if run.graphs is not None]
+    inputs = inputs_of(features, np.vstack(graphs) if graphs else None)
     targets = (features / UNITS)[:, : len(CUES)].astype(np.float32)
     network = fit(
         settings.architecture,

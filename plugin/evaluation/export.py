@@ -34,8 +34,7 @@ class Export:
         )
         facts = {"run": done.run, "kind": done.kind, "strength": done.strength, "seed": done.seed}
         self._passes.append({"file": name, **facts, "attacks": done.attacks})
-        inputs = inputs_of(found.features)
-        inputs = inputs if found.graphs is None else np.hstack([inputs, found.graphs])
+        inputs = inputs_of(found.features, found.graphs)
         for attacked in (False, True):
             if len(chosen := np.flatnonzero(truth == attacked)):
                 chosen = chosen[:: 1 + len(chosen) // PLOTTED]
