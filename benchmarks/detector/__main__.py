@@ -7,7 +7,7 @@ SECTIONS = {
     for function in (
         *(real.real, real.others, real.transfer, real.architectures, peers.peers),
         *(lab.lab, lab.fusion, papers.papers, hard_days.hard_days),
-        *(trust.poisoning, trust.ramps, trust.searching, changes.changes, speed.speed, speed.commands),
+        *(trust.poisoning, trust.ramps, trust.searching, changes.changes, speed.speed),
     )
 }
 

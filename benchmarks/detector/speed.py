@@ -1,20 +1,14 @@
 """CPU time on one core, side by side with PyOD's AutoEncoder."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
 from msgspec.structs import replace
 
-from benchmarks.detector.recordings import FOLDER, Part, model_of
+from benchmarks.detector.recordings import Part, model_of
 from benchmarks.detector.tables import show
-from corrobot.collectors.bags import BagWriter
-from corrobot.collectors.records import SECOND, Cloud, Scan
+from corrobot.collectors.records import Cloud, Scan
 from corrobot.detector import Detector, warm_up
 from corrobot.detector.learning.training import Settings
 from tests.lab.scenarios import Run
@@ -56,29 +50,6 @@ def _dense(record, random):
     return replace(record, points=points + random.normal(0, 0.005, points.shape).astype(np.float32))
 
 
-def command(*arguments):
-    """Wall seconds, CPU seconds and peak megabytes of one command."""
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "corrobot", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    peak = 0
-    # The kernel's own figure would include this process's memory, from before the child's exec.
-    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
-        lines = Path(f"/proc/{child.pid}/status").read_text().splitlines()
-        peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
-        time.sleep(0.01)
-    child.returncode = os.waitstatus_to_exitcode(ended[1])
-    assert child.returncode == 0, arguments
-    return (
-        f"{time.perf_counter() - start:.1f} s",
-        f"{ended[2].ru_utime + ended[2].ru_stime:.1f} s",
-        f"{peak / 1024:.0f} MB",
-    )
-
-
 def speed():
     from pyod.models.auto_encoder import AutoEncoder
 
@@ -102,44 +73,3 @@ def speed():
         own, theirs = np.median([(ours(), _peer_step(peer, windows, pause)) for _ in range(ROUNDS)], axis=0)
         rows.append([name, f"{own:.0f} µs", f"{theirs:.0f} µs", f"{theirs / own:.2f}"])
     show("One step", ["scan", "cues, model and incident", "PyOD scoring one window", "times as fast"], rows)
-
-
-def commands():
-    rows = []
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        model = folder / "model"
-        rows.append(
-            [
-                "train",
-                "intel-lab.mcap, 45 min",
-                *command("train", FOLDER / "intel-lab.mcap", "--model", model),
-            ]
-        )
-        for lidar, length in (("2d", 300), ("2d", 3000), ("3d", 60), ("3d", 600)):
-            bag, label = folder / f"{lidar}-{length}.mcap", f"{lidar[0]}-D, {length // 60} min"
-            with BagWriter(bag) as writer:
-                for record in Simulation(
-                    Run(lidar=lidar, seed=length, seconds=length), 1_700_000_000 * SECOND
-                ).records():
-                    writer.write(record)
-            rows.append(["inspect", label, *command("inspect", bag)])
-            rows.append(["train", label, *command("train", bag, "--model", model, "--force")])
-            rows.append(["detect", label, *command("detect", bag, "--model", model)])
-            rows.append(
-                [
-                    "evaluate, one drill",
-                    label,
-                    *command("evaluate", bag, "--model", model, "--drill=frozen_scan", "--strength=1"),
-                ]
-            )
-        rows.append(["demo", "", *command("demo", "--out", folder)])
-        os.environ["NUMBA_CACHE_DIR"] = str(folder / "cache")
-        rows.append(["demo", "first run, compiling", *command("demo", "--out", folder)])
-        del os.environ["NUMBA_CACHE_DIR"]
-        rows.append(["--help", "", *command("--help")])
-    show(
-        "Whole commands",
-        ["command", "input", "wall", "CPU", "peak memory"],
-        sorted(rows, key=lambda row: row[0]),
-    )
