@@ -10,6 +10,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+Role = Literal["publisher", "subscriber", "service", "client", "participant"]
+Effect = Literal["read", "register", "set_parameter", "shutdown", "publish", "call"]
+Blindness = Literal["bad_checksums", "encrypted", "compressed", "not_decoded", "limit"]
+
 
 class Flow(Struct, frozen=True, kw_only=True):
     """Who sent to whom. The source is the sender of the data or the call, whoever connected first."""
@@ -61,7 +65,7 @@ class StreamSlice(Sighted, frozen=True, kw_only=True):
 class GraphChange(Sighted, frozen=True, kw_only=True):
     """A node on host `flow.source` began or ceased to offer or take `topic`."""
 
-    role: Literal["publisher", "subscriber", "service", "client", "participant"]
+    role: Role
     present: bool
     type: str = ""
     endpoint: str = ""  # its GUID or XML-RPC URI
@@ -71,7 +75,7 @@ class ControlCall(Sighted, frozen=True, kw_only=True):
     """A call by `node`: XML-RPC, a service request or a rosbridge operation. `topic` is what it names."""
 
     method: str
-    effect: Literal["read", "register", "set_parameter", "shutdown", "publish", "call"]
+    effect: Effect
 
 
 class NoticeKind(StrEnum):
@@ -102,5 +106,5 @@ class BlindSpot(Struct, frozen=True, kw_only=True):
     seen: int
     flow: Flow
     protocol: str  # rtps, rosbridge, zenoh, udpros, ...; empty where not even that shows
-    reason: Literal["bad_checksums", "encrypted", "compressed", "not_decoded", "limit"]
+    reason: Blindness
     detail: str = ""

@@ -7,9 +7,8 @@ from ipaddress import ip_address
 
 from msgspec import Struct, field
 
-from corrobot.collectors.pcap.control import Role
 from corrobot.collectors.pcap.tap import printable
-from corrobot.collectors.traffic import Flow
+from corrobot.collectors.traffic import Flow, Role
 
 PARTICIPANT = b"\0\0\1\xc1"  # the last four bytes of a participant's own GUID
 MAX_PARAMETERS = 256

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from corrobot.collectors.pcap import tshark
+from corrobot.collectors.pcap.notices.protected import AllowList
 from corrobot.collectors.pcap.packets import PCAPNG_MAGIC, Packet, packets
 from corrobot.collectors.records import SECOND, Topic
 from corrobot.collectors.traffic import BlindSpot, Traffic
@@ -29,6 +30,7 @@ class Capture:
         self.end = (self.last // SECOND + 1) * SECOND if self.last else 0  # of the last slice
         self.topics: list[Topic] = []
         self.parts = [path]
+        self.allow_list = AllowList()  # to be set before the records are first read
         self._notes = [] if whole else [tshark.CUT_SHORT]
         self._blind_spots: list[BlindSpot] = []
         self._kept: list[Traffic] | None = None
@@ -52,7 +54,7 @@ class Capture:
             return
         from corrobot.collectors.pcap.protocols import Protocols
 
-        protocols = Protocols()
+        protocols = Protocols(self.allow_list)
         kept: list[Traffic] = []
         for record in protocols.read(packet for part in self.parts for packet in self._packets(part)):
             if len(kept) <= MAX_KEPT:

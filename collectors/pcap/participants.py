@@ -1,5 +1,6 @@
 """What discovery has told of each DDS participant: it names streams, makes the graph and doubts disposals."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -15,11 +16,11 @@ from corrobot.collectors.pcap.announcements import (
     ros_topic,
     ros_type,
 )
-from corrobot.collectors.pcap.control import Control, Role
-from corrobot.collectors.pcap.second_source import ADDRESS_PAUSE
+from corrobot.collectors.pcap.control import Control
+from corrobot.collectors.pcap.notices.second_source import ADDRESS_PAUSE
 from corrobot.collectors.pcap.tap import Meter, Table, Tap
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.traffic import Flow, GraphChange, NoticeKind
+from corrobot.collectors.traffic import Flow, GraphChange, NoticeKind, Role
 
 MAX_ENDPOINTS = 200_000
 MAX_PER_PARTICIPANT = 256  # addresses, nodes, or disposals in doubt
@@ -54,6 +55,8 @@ class Participants:
         self._endpoints: Table[bytes, Announcement] = Table(MAX_ENDPOINTS)
         self._owners: Table[bytes, str] = Table(MAX_ENDPOINTS)  # the node of each GUID
         self._relays: Table[str, None] = Table()
+        self._census: defaultdict[str, set[str]] = defaultdict(set)
+        self._census_time = 0
 
     def names(self, guid: bytes) -> dict[str, Any]:
         endpoint, p = self._endpoints.get(guid), self._participants.get(guid[:12])
@@ -64,6 +67,15 @@ class Participants:
     def own_addresses(self, meter: Meter) -> Collection[str]:
         p = self._participants.get(bytes.fromhex(meter.writer[:24])) if meter.protocol == "rtps" else None
         return p.addresses if p else ()
+
+    def nodes_on(self, host: str) -> set[str]:
+        if self._census_time != self._tap.now:
+            self._census_time = self._tap.now
+            self._census.clear()
+            for p in self._participants.values():
+                for address in p.addresses if p.present else ():
+                    self._census[address] |= p.nodes
+        return self._census[host]
 
     def may_be_client(self, guid: bytes) -> bool:
         return guid not in self._endpoints or is_request(self._endpoints[guid].topic)
@@ -109,7 +121,7 @@ class Participants:
             p.entities[a.guid[12:]] = None
             self._endpoints.put(a.guid, a)
             a.flow = _at_home(flow, p.flow.source) if relayed else flow
-            if not self._control.is_endpoint_flood(flow, "rtps"):
+            if not self._control.floods.of_endpoints(flow, "rtps"):
                 self._report_soon(p, a)
         if relayed:
             self._relays.put(flow.source, None)
@@ -131,7 +143,7 @@ class Participants:
         if not p.present:
             p.flow = a.flow = _at_home(a.flow, a.addresses[0]) if relayed and a.addresses else a.flow
             p.present = True
-            if not self._control.is_participant_flood(
+            if not self._control.floods.of_participants(
                 a.flow, "rtps", "" if relayed else str(a.flow.source_port)
             ):
                 self._report(p, a, "")

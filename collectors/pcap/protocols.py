@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from corrobot.collectors.pcap import rosbridge
 from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.framing import number
+from corrobot.collectors.pcap.notices.namesakes import Namesakes
+from corrobot.collectors.pcap.notices.protected import AllowList
+from corrobot.collectors.pcap.notices.second_source import Sources
 from corrobot.collectors.pcap.packets import Packet, Route
 from corrobot.collectors.pcap.participants import Participants
 from corrobot.collectors.pcap.rtps import Rtps
-from corrobot.collectors.pcap.second_source import Sources
 from corrobot.collectors.pcap.tap import Table, Tap
 from corrobot.collectors.pcap.tcp import Reader, Tcp
 from corrobot.collectors.pcap.tcpros import HEADER_START, Publishers, Tcpros
@@ -26,14 +28,15 @@ _TLS_HELLO = re.compile(rb"\x16\x03[\0-\x04]..\x01", re.DOTALL)
 
 
 class Protocols:
-    def __init__(self) -> None:
+    def __init__(self, allow_list: AllowList) -> None:
         self.late = 0  # packets stamped more than a second before one that they follow
         self._tap = Tap()
-        self._control = Control(self._tap)
+        self._control = Control(self._tap, allow_list)
         self._publishers: Publishers = Table()
         participants = Participants(self._tap, self._control)
         sources = Sources(self._tap, participants.own_addresses)
-        self._tap.examiners += participants.examine, self._control.examine, sources.examine
+        namesakes = Namesakes(self._tap, sources.running_since, participants.nodes_on)
+        self._tap.examiners += participants.examine, self._control.examine, sources.examine, namesakes.examine
         self._rtps, self._tcp = Rtps(self._tap, participants), Tcp(self._choose)
 
     def read(self, packets: Iterable[Packet]) -> Iterator[Traffic]:

@@ -7,11 +7,11 @@ from websockets.frames import DATA_OPCODES, Frame
 from websockets.protocol import Protocol, Side
 
 from corrobot.collectors.messages import ros2_type
-from corrobot.collectors.pcap.control import Control, Role
+from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.packets import Route
 from corrobot.collectors.pcap.tap import Meter, Table, Tap, ends_of, printable
 from corrobot.collectors.pcap.tcp import Reader
-from corrobot.collectors.traffic import ControlCall, GraphChange
+from corrobot.collectors.traffic import ControlCall, GraphChange, Role
 
 PORT = 9090  # where a session that cannot be read is taken for rosbridge
 MAX_OPERATION = 64 << 20  # bytes

@@ -12,9 +12,9 @@ from corrobot.collectors.pcap.announcements import (
     parse_announcement,
     parse_nodes,
 )
+from corrobot.collectors.pcap.notices.second_source import MAX_PATHS
 from corrobot.collectors.pcap.packets import Route
 from corrobot.collectors.pcap.participants import Participants
-from corrobot.collectors.pcap.second_source import MAX_PATHS
 from corrobot.collectors.pcap.tap import NOTICE_INTERVAL, Meter, Table, Tap
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import NoticeKind

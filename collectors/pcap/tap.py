@@ -5,11 +5,11 @@ import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 from corrobot.collectors.pcap.packets import Route
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.traffic import BlindSpot, Flow, Notice, NoticeKind, StreamSlice, Traffic
+from corrobot.collectors.traffic import Blindness, BlindSpot, Flow, Notice, NoticeKind, StreamSlice, Traffic
 
 MAX_NAME = 256  # bytes of a name from the wire
 MAX_ENTRIES = 50_000  # in each table
@@ -166,9 +166,7 @@ class Tap:
             causes.add(cause)
             self.emit(notice)
 
-    def blind(
-        self, flow: Flow, protocol: str, reason: Literal["encrypted", "compressed", "not_decoded", "limit"]
-    ) -> None:
+    def blind(self, flow: Flow, protocol: str, reason: Blindness) -> None:
         if (
             len(self.blind_spots) < MAX_BLIND_SPOTS
             and (flow.source, protocol, reason) not in self.blind_spots

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from corrobot.collectors.messages import TF, ros2_type
-from corrobot.collectors.pcap.control import Control, Role
+from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.framing import (
     HEADER_STAMP,
     TRANSFORM_STAMP,
@@ -19,7 +19,7 @@ from corrobot.collectors.pcap.framing import (
 from corrobot.collectors.pcap.packets import Route
 from corrobot.collectors.pcap.tap import Table, Tap, ends_of, printable
 from corrobot.collectors.pcap.tcp import Reader
-from corrobot.collectors.traffic import Flow, GraphChange
+from corrobot.collectors.traffic import Flow, GraphChange, Role
 
 MAX_HEADER = 262_144  # bytes; it holds the type's whole definition
 MAX_PROBED = 200  # segments of a connection joined under way

@@ -8,12 +8,12 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from corrobot.collectors.messages import ros2_type
-from corrobot.collectors.pcap.control import Control, Effect, Role
+from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.packets import Route
 from corrobot.collectors.pcap.tap import Tap, printable
 from corrobot.collectors.pcap.tcp import Reader
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.traffic import ControlCall, Flow, GraphChange
+from corrobot.collectors.traffic import ControlCall, Effect, Flow, GraphChange, Role
 
 MAX_CALL = 16 << 20  # bytes; a robot's description is a parameter
 _MAX_HEADER = 1 << 16

@@ -7,12 +7,15 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from corrobot.collectors.traffic import (
+    Blindness,
     BlindSpot,
     ControlCall,
+    Effect,
     Flow,
     GraphChange,
     Notice,
     NoticeKind,
+    Role,
     StreamSlice,
     Traffic,
 )
@@ -56,18 +59,18 @@ class Row(Struct, kw_only=True, omit_defaults=True, gc=False):
     repeats: Count = 0
     encrypted: bool = False
     # ros_graph
-    role: Literal["publisher", "subscriber", "service", "client", "participant"] | None = None
+    role: Role | None = None
     present: bool = False
     endpoint: str = ""
     # ros_call
-    effect: Literal["read", "register", "set_parameter", "shutdown", "publish", "call"] | None = None
+    effect: Effect | None = None
     method: str = ""
     # ros_notice
     kind: NoticeKind | None = None
     msg: str = ""
     victim: str = ""
     # ros_blind
-    reason: Literal["bad_checksums", "encrypted", "compressed", "not_decoded", "limit"] | None = None
+    reason: Blindness | None = None
     detail: str = ""
     # Only in recordings, which keep both clocks to the nanosecond.
     version: Literal[1] | None = None

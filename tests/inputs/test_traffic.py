@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corrobot.collectors.pcap import AllowList
 from corrobot.collectors.pcap.packets import packets
 from corrobot.collectors.pcap.protocols import Protocols
 from corrobot.collectors.pcap.tap import Table
@@ -185,7 +186,7 @@ def test_mutated_packets_give_sorted_records_and_no_error(dissected, random):
                 noise = random.choice([b"\0" * 4, b"\xff" * 4, random.randbytes(1), random.randbytes(4)])
                 data = data[:at] + noise + data[at + len(noise) :] * (random.random() < 0.9)
             mutated += [(time, route, data)] * random.choice([0, 1, 1, 1, 1, 1, 2])
-        times = [record.time for record in Protocols().read(mutated)]
+        times = [record.time for record in Protocols(AllowList()).read(mutated)]
         assert times == sorted(times)
 
 

@@ -16,7 +16,7 @@ MAX_PATHS = 64  # of one writer
 ADDRESS_PAUSE = 10 * SECOND  # leaves room for a hand-over of an address and back
 _MAC_PAUSE = SECOND // 2
 _HANDOVER = SECOND  # packets that were under way may arrive this late
-_TOGETHER = 5 * SECOND
+TOGETHER = 5 * SECOND
 _EXPIRY = 600 * SECOND
 
 
@@ -30,7 +30,7 @@ class _Source(Struct):
 
 
 def _is_second_host(elder: _Source, younger: _Source, own: Collection[str]) -> bool:
-    if elder.last < younger.first + _HANDOVER or abs(elder.last - younger.last) > _TOGETHER:
+    if elder.last < younger.first + _HANDOVER or abs(elder.last - younger.last) > TOGETHER:
         return False
     if own:
         return elder.flow.source not in own or younger.flow.source not in own
@@ -40,7 +40,7 @@ def _is_second_host(elder: _Source, younger: _Source, own: Collection[str]) -> b
 
 def _is_second_mac(elder: _Source, younger: _Source, all: Collection[_Source]) -> bool:
     to = elder.flow.destination
-    if younger.flow.destination != to or elder.routed or elder.last - younger.last >= _TOGETHER:
+    if younger.flow.destination != to or elder.routed or elder.last - younger.last >= TOGETHER:
         return False
     if not younger.routed:
         return elder.last >= younger.since + _HANDOVER and younger.last >= elder.since + _HANDOVER
@@ -52,6 +52,11 @@ class Sources:
     def __init__(self, tap: Tap, own_addresses: Callable[[Meter], Collection[str]]) -> None:
         self._tap, self._own_addresses = tap, own_addresses
         self._writers: Table[str, dict[str, _Source]] = Table()
+
+    def running_since(self, meter: Meter) -> int:
+        """When the stream of a slice that has been examined began to run without a long pause."""
+        source = self._writers[meter.writer].get(meter.route.path)
+        return source.first if source else meter.first
 
     def examine(self, meter: Meter) -> None:
         route, first = meter.route, meter.first
