@@ -3,25 +3,24 @@
 import re
 from collections.abc import Collection, Iterable
 
+from corrobot.collectors import messages
 from corrobot.collectors.records import Topic
 
-SCAN = "sensor_msgs/msg/LaserScan"
-CLOUD = "sensor_msgs/msg/PointCloud2"
-ODOMETRY = "nav_msgs/msg/Odometry"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
+SCAN, CLOUD, ODOMETRY = messages.LASER_SCAN, messages.POINT_CLOUD, messages.ODOMETRY
 
 ROLES = {
     SCAN: "scanner",
     CLOUD: "scanner",
     ODOMETRY: "odometry",
-    "sensor_msgs/msg/Imu": "imu",
-    "sensor_msgs/msg/JointState": "joints",
-    "geometry_msgs/msg/Twist": "command",
-    "geometry_msgs/msg/TwistStamped": "command",
-    TRANSFORMS: "transforms",
-    "tf/msg/tfMessage": "transforms",
+    messages.IMU: "imu",
+    messages.JOINT_STATE: "joints",
+    messages.TWIST: "command",
+    messages.TWIST_STAMPED: "command",
+    messages.TF: "transforms",
 }
+ESSENTIAL = (SCAN, CLOUD, ODOMETRY)  # the types by which a robot is known
 
+_DEEPEST = 4  # levels of a robot's namespace
 _COPY = re.compile(
     r"merge|multi|combined|fused|filter|stable|projected|matched|registered|deskew|downsampl|throttl|"
     r"voxel|cost|trajectory|(?<![a-z])map|octomap|slam|obstacle|ground|clearing|particle|camera|depth|sonar|bumper"
@@ -77,24 +76,53 @@ def choose_topics(
     return chosen
 
 
-def split_robots(topics: Iterable[Topic]) -> dict[str, list[Topic]]:
-    """Topics by robot. Several robots show as several top-level namespaces with a scanner and odometry each.
+def _is_robot(topics: Iterable[Topic]) -> bool:
+    return {"scanner", "odometry"} <= {ROLES.get(topic.type) for topic in topics}
 
-    A single robot has the name "".
-    """
-    topics = list(topics)
+
+def _namespaces(first: str, second: str) -> tuple[str, str]:
+    """What is left of two names without the whole parts that both end with."""
+    one, other = first.split("/"), second.split("/")
+    while one and other and one[-1] == other[-1]:
+        del one[-1], other[-1]
+    return "/".join(one), "/".join(other)
+
+
+def counterparts(names: Collection[str], offered: Iterable[Topic]) -> set[str]:
+    """One robot's topic names, as they are on a robot that has the same in another namespace."""
+    essential = {topic.name: topic for topic in offered if topic.type in ESSENTIAL}
+    moves = sorted({_namespaces(name, other) for name in names for other in essential})
+    for old, new in [("", ""), *moves]:
+        moved = {new + name.removeprefix(old) for name in names if name.startswith(f"{old}/")}
+        if _is_robot(essential[name] for name in moved & essential.keys()):
+            return moved
+    return set(names)
+
+
+def _robots_in(namespace: str, topics: list[Topic]) -> dict[str, list[Topic]]:
     spaces: dict[str, list[Topic]] = {}
     for topic in topics:
-        first, _, rest = topic.name.lstrip("/").partition("/")
-        spaces.setdefault(first if rest else "", []).append(topic)
-    robots = {
-        name: members
-        for name, members in spaces.items()
-        if name
-        and any(ROLES.get(topic.type) == "scanner" for topic in members)
-        and any(topic.type == ODOMETRY for topic in members)
-    }
-    if len(robots) < 2:
-        return {"": topics}
-    common = [topic for topic in spaces.get("", []) if ROLES.get(topic.type) == "transforms"]
-    return {name: members + common for name, members in sorted(robots.items())}
+        first, _, rest = topic.name.removeprefix(f"{namespace}/").partition("/")
+        spaces.setdefault(f"{namespace}/{first}" if rest else namespace, []).append(topic)
+    inner = {space for space in spaces if space != namespace and _is_robot(spaces[space])}
+
+    def outer() -> list[Topic]:
+        return [topic for space in spaces if space not in inner for topic in spaces[space]]
+
+    if outer_is_robot := _is_robot(outer()):
+        # A stereo camera or a SLAM node also has clouds and odometry. Only a twin is another robot.
+        own = {t.name.removeprefix(namespace) for t in choose_topics(outer()) if t.type in ESSENTIAL}
+        inner = {space for space in inner if own <= {t.name.removeprefix(space) for t in spaces[space]}}
+    common = [topic for topic in spaces.get(namespace, []) if topic.type == messages.TF]
+    robots = {namespace: outer()} if outer_is_robot else {}
+    for space in inner if namespace.count("/") < _DEEPEST else ():
+        robots |= {name: members + common for name, members in _robots_in(space, spaces[space]).items()}
+    return robots if len(robots) > 1 else {namespace: topics}
+
+
+def split_robots(topics: Iterable[Topic]) -> dict[str, list[Topic]]:
+    """Topics by robot. Several robots show as several namespaces with a scanner and odometry each.
+
+    A robot is named by its namespace, without the first slash. A single robot has the name "".
+    """
+    return {name[1:]: members for name, members in sorted(_robots_in("", list(topics)).items())}

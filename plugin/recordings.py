@@ -7,7 +7,7 @@ from pathlib import Path
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.inputs import Run
 from corrobot.collectors.records import SECOND, Telemetry, Topic
-from corrobot.collectors.topics import ROLES, choose_topics, split_robots
+from corrobot.collectors.topics import ROLES, choose_topics, counterparts, split_robots
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.config import UNASSIGNED, Config
 from corrobot.detector.findings import MODALITIES, Modality
@@ -23,7 +23,10 @@ def modality_of(topic: Topic) -> Modality | None:
 
 
 class Cast:
-    """`wanted` names topics to use instead of those that would be chosen; `preferred` ones may be absent."""
+    """`wanted` names topics to use instead of those that would be chosen.
+
+    `preferred` gives a robot's names that may be absent, or in another namespace.
+    """
 
     def __init__(
         self,
@@ -45,7 +48,7 @@ class Cast:
             if not usable and self._fleet and not run.robot:  # its traffic finds its robots
                 continue
             name = self._name(namespace, config, robot)
-            chosen = choose_topics(topics, usable.intersection(wanted), preferred(name))
+            chosen = choose_topics(topics, usable.intersection(wanted), counterparts(preferred(name), topics))
             self.robots[name] = [topic for topic in chosen if modality_of(topic) in (None, *modalities)]
             self._namespaces[namespace] = name
             for topic in self.robots[name]:
@@ -74,8 +77,10 @@ class Cast:
             return ()
         if self._fleet and not self.run.robot:
             return self._fleet.owners(record) or (UNASSIGNED,)
-        namespace = record.topic.lstrip("/").partition("/")[0]
-        return (self._namespaces.get("") or self._namespaces.get(namespace, UNASSIGNED),)
+        namespace = record.topic.lstrip("/")
+        while namespace and namespace not in self._namespaces:
+            namespace = namespace.rpartition("/")[0]
+        return (self._namespaces.get(namespace, UNASSIGNED),)
 
     def networks(self, robot: str) -> list[str]:
         return self._fleet.networks(robot) if self._fleet else []

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from corrobot.collectors import messages
+from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import Refused
 from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.rosbridge import frames
@@ -23,6 +24,7 @@ RENEW_RARELY = 10  # times slower, for topics that are silent by nature
 RELEASE = 1.0  # how long a stalled topic is let go
 RECONNECT_AFTER = 30.0  # when every topic has stalled
 ASK_AGAIN_AFTER = 30.0  # for topics that appear late
+ANSWER, FIRST_ANSWER = 5.0, 1.0  # the wait for rosapi; and while the expected topics wait for it too
 METER_SPAN = 2.0
 BEAT = 0.5
 MAX_TOPICS = 64
@@ -34,6 +36,7 @@ _SCANNERS = (messages.LASER_SCAN, messages.POINT_CLOUD)  # CBOR fails on the oth
 @dataclass
 class Status:
     connected: bool = False
+    listening: bool = False  # it has subscribed, on this connection or an earlier one
     problem: str = ""
     messages: int = 0
     bytes: int = 0
@@ -55,7 +58,7 @@ class _Subscription:
     renewals: int = 0
 
 
-async def offered_topics(connection: Connection, timeout: float = 5.0) -> list[Topic] | None:
+async def offered_topics(connection: Connection, timeout: float) -> list[Topic] | None:
     """What rosapi lists, or None where it does not answer."""
     answer = await connection.ask_rosapi("topics", timeout)
     if answer is None:
@@ -65,8 +68,9 @@ async def offered_topics(connection: Connection, timeout: float = 5.0) -> list[T
 
 
 class Client:
-    """Subscribes to `topics`, and to what `choose` picks from rosapi's list if it is given.
+    """Subscribes to `topics`, unless `choose` is given and rosapi answers.
 
+    `choose` gets rosapi's list and the topics that have given messages, and raises InputError if it cannot.
     `on_record` gets each record, timed by `clock`. `on_news` gets sentences for a log.
     """
 
@@ -77,7 +81,7 @@ class Client:
         on_record: Callable[[Telemetry], None],
         on_news: Callable[[str], None],
         *,
-        choose: Callable[[list[Topic]], list[Topic]] | None = None,
+        choose: Callable[[list[Topic], list[Topic]], list[Topic]] | None = None,
         scan_rate: float | None = None,
         max_mbit: float = 20.0,
         clock: Callable[[], int] = time.time_ns,
@@ -85,6 +89,9 @@ class Client:
         self.status = Status()
         self.topics = {topic.name: topic for topic in topics}
         self.address = address  # a new one is used from the next connection
+        self._expected = frozenset(topics)
+        self._heard: set[Topic] = set()
+        self._given_up: deque[str] = deque(maxlen=MAX_TOPICS)
         self._choose, self._max_mbit, self._clock = choose, max_mbit, clock
         self._on_record, self._on_news = on_record, on_news
         self._scan_rate = scan_rate or SCAN_RATE
@@ -126,13 +133,12 @@ class Client:
         began = metered = time.monotonic()
         asked, counted = -float("inf"), 0
         while True:
-            self._subscribe_to_new(connection)
-            if self._choose and time.monotonic() - asked > (
-                ASK_AGAIN_AFTER if self.topics else STALLED_AFTER
-            ):
+            if self._choose and time.monotonic() - asked > self._asking_pause(time.monotonic() - began):
+                # Asked before subscribing, since the expected topics may be another robot's.
+                hurry = self.topics and not self._subscriptions
                 asked = time.monotonic()
-                self._add_offered(await offered_topics(connection))
-                self._subscribe_to_new(connection)
+                self._follow(await offered_topics(connection, FIRST_ANSWER if hurry else ANSWER))
+            self._subscribe_to_chosen(connection)
             await connection.keep_alive(BEAT)
             now = time.monotonic()
             self._revive(connection, now, now - began)
@@ -142,19 +148,39 @@ class Client:
                 self._cap(connection, now - metered)
                 metered, counted = now, connection.bytes
 
-    def _add_offered(self, offered: list[Topic] | None) -> None:
-        assert self._choose
-        for topic in self._choose(offered or []):
-            if len(self.topics) < MAX_TOPICS:
-                self.topics.setdefault(topic.name, topic)
-        if self.topics:
-            self.status.problem = ""
-        elif offered is None:
-            self._complain("rosapi does not answer; name the robot's topics under `topics` in the config")
-        else:
-            self._complain("rosapi lists no scan, point cloud or odometry yet")
+    def _asking_pause(self, age: float) -> float:
+        """How long rosapi's list stays fresh, on a connection of that age."""
+        if age < 2 * STALLED_AFTER or not self.topics:
+            return STALLED_AFTER
+        silent = [topic for topic in self._expected - self._heard if topic.type not in OCCASIONAL]
+        return ASK_AGAIN_AFTER if silent or not self._expected else float("inf")
 
-    def _subscribe_to_new(self, connection: Connection) -> None:
+    def _follow(self, offered: list[Topic] | None) -> None:
+        assert self._choose
+        if offered is None:
+            if not self.topics and not self.status.problem:
+                self._complain("rosapi does not answer; name the robot's topics under `topics` in the config")
+            return
+        try:
+            chosen = self._choose(offered, [topic for topic in self.topics.values() if topic in self._heard])
+            if not chosen:
+                raise InputError("rosapi lists no scan, point cloud or odometry yet")
+        except InputError as error:
+            self.topics = {}
+            self._complain(str(error))
+            return
+        before, self.topics = self.topics, {topic.name: topic for topic in chosen[:MAX_TOPICS]}
+        self.status.problem = ""
+        if self._expected and self.topics != before:
+            self._on_news(f"going by rosapi's list, listening to {', '.join(self.topics)}")
+
+    def _subscribe_to_chosen(self, connection: Connection) -> None:
+        for name, subscription in list(self._subscriptions.items()):
+            if self.topics.get(name) != subscription.topic:
+                connection.unsubscribe(name)
+                del self._subscriptions[name], self._throttles[name]
+                self._given_up.append(name)
+                self._heard.discard(subscription.topic)
         for name, topic in self.topics.items():
             if name not in self._subscriptions:
                 throttle = self._throttles.setdefault(name, Throttle(topic.type, self._scan_rate))
@@ -170,6 +196,7 @@ class Client:
             topic.name, type, cbor=topic.type in _SCANNERS, throttle=subscription.throttle.spacing
         )
         subscription.asked, subscription.released = time.monotonic(), 0.0
+        self.status.listening = True
 
     def _revive(self, connection: Connection, now: float, age: float) -> None:
         """A subscription fails without a word, so silence is the only sign.
@@ -218,8 +245,12 @@ class Client:
     def _on_publish(self, frame: frames.Frame, size: int) -> None:
         subscription = self._subscriptions.get(frame.topic)
         if subscription is None:
+            if frame.topic in self._given_up:  # it was on its way
+                return
             raise Refused(f"{frame.topic[:100]} was not subscribed to")
         topic = subscription.topic
+        if not subscription.heard:
+            self._heard.add(topic)
         subscription.heard = time.monotonic()
         subscription.throttle.messages += 1
         subscription.throttle.bytes += size

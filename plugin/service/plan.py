@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.records import Topic
 from corrobot.collectors.rosbridge import Address
 from corrobot.config import Config, load, load_model
-from corrobot.service.bridges import addresses, named_topics
+from corrobot.service.bridges import addresses
 from corrobot.service.fleet import Fleet
+from corrobot.service.subscriptions import Subscriptions, subscriptions
 
 if TYPE_CHECKING:
     from corrobot.detector import Model
@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     fleet: Fleet
     addresses: dict[str, Address]
     models: dict[str, "Model"]
-    topics: dict[str, list[Topic]]
+    topics: dict[str, Subscriptions]
 
 
 def read_plan(path: Path, *, watching: bool) -> Plan:
@@ -33,8 +33,13 @@ def read_plan(path: Path, *, watching: bool) -> Plan:
     models = {
         robot.name: model for robot in config.robots if watching and (model := load_model(robot, loaded))
     }
+    return make_plan(config, models)
+
+
+def make_plan(config: Config, models: dict[str, "Model"]) -> Plan:
+    robots = config.robots
     topics = {
-        robot.name: named_topics(robot, models[robot.name].topics if robot.name in models else ())
-        for robot in config.robots
+        robot.name: subscriptions(robot, models[robot.name].topics if robot.name in models else (), robots)
+        for robot in robots
     }
-    return Plan(config, Fleet(config), addresses(config.robots), models, topics)
+    return Plan(config, Fleet(config), addresses(robots), models, topics)

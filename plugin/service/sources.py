@@ -13,7 +13,6 @@ from corrobot.collectors.rosbridge import Client
 from corrobot.collectors.traffic import Traffic
 from corrobot.collectors.zeek import follow
 from corrobot.config import UNASSIGNED, Robot, Zeek
-from corrobot.service.bridges import chosen_topics
 from corrobot.service.clock import Clock
 from corrobot.service.log import log
 from corrobot.service.plan import Plan
@@ -55,13 +54,7 @@ class Sources:
             wanted["zeek", ""] = zeek, lambda: partial(self._follow, zeek)
         for robot in plan.config.robots:
             if robot.rosbridge:
-                settings = (
-                    robot.rosbridge,
-                    robot.headers,
-                    robot.max_mbit,
-                    robot.namespace,
-                    plan.topics[robot.name],
-                )
+                settings = robot.rosbridge, robot.headers, robot.max_mbit, plan.topics[robot.name]
                 wanted["robot", robot.name] = settings, partial(self._connect, robot, plan)
         for key, (settings_now, task) in list(self._running.items()):
             if key not in wanted or wanted[key][0] != settings_now:
@@ -94,10 +87,10 @@ class Sources:
         topics, model = plan.topics[robot.name], plan.models.get(robot.name)
         self.clients[robot.name] = client = Client(
             plan.addresses[robot.name],
-            topics,
+            topics.expected,
             partial(self._sink, robot.name),
             partial(log.info, "%s: %s", robot.name),
-            choose=None if topics else partial(chosen_topics, robot),
+            choose=None if topics.named else topics.choose,
             scan_rate=model.scan_rate if model else None,
             max_mbit=robot.max_mbit,
             clock=self._clock.now,

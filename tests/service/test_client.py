@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from websockets.asyncio.client import connect
 from websockets.asyncio.server import broadcast, serve
 
@@ -15,7 +16,8 @@ from corrobot.collectors.records import Cloud, Odometry, Scan, Topic
 from corrobot.collectors.rosbridge import Address, Client, connection, frames, tls_context
 from corrobot.collectors.rosbridge import client as module
 from corrobot.collectors.rosbridge.throttles import Throttle, adjust
-from corrobot.collectors.topics import choose_topics
+from corrobot.config import Robot
+from corrobot.service.subscriptions import subscriptions
 from tests.lab.rosbridge import StandIn
 from tests.search_server import free_port
 from tests.service import rig
@@ -23,6 +25,7 @@ from tests.service.certificates import make_certificates
 from tests.service.test_frames import ODOM, SCAN
 
 TOPICS = [Topic("/scan", messages.LASER_SCAN), Topic("/odom", messages.ODOMETRY)]
+CHOOSE = subscriptions(Robot(name="rover")).choose
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +37,7 @@ def hurried(monkeypatch):
         "STALLED_AFTER": 0.2,
         "RENEW_EVERY": 0.4,
         "RELEASE": 0.1,
+        "FIRST_ANSWER": rig.PATIENCE,
     }.items():
         monkeypatch.setattr(module, name, seconds)
 
@@ -76,7 +80,7 @@ async def both_arrive(bridge, client):
 def test_topics_are_found_through_rosapi_and_nothing_is_published(ros):
     async def scenario():
         bridge = StandIn(ros)
-        async with bridge.serve(), listening(bridge.url, [], choose=choose_topics, scan_rate=10) as client:
+        async with bridge.serve(), listening(bridge.url, [], choose=CHOOSE, scan_rate=10) as client:
             await until(lambda: "no scan" in client.status.problem)
             await both_arrive(bridge, client)
         assert next(r for r in client.records if isinstance(r, Scan)).stamp == SCAN.stamp
@@ -93,8 +97,38 @@ def test_topics_are_found_through_rosapi_and_nothing_is_published(ros):
 def test_without_rosapi_it_says_what_to_do():
     async def scenario():
         bridge = StandIn(rosapi=False)
-        async with bridge.serve(), listening(bridge.url, [], choose=choose_topics) as client:
+        async with bridge.serve(), listening(bridge.url, [], choose=CHOOSE) as client:
             await until(lambda: "name the robot's topics" in client.status.problem)
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(("rosapi", "namespace"), [(True, "/a"), (True, ""), (False, "")])
+def test_a_models_topics_give_way_to_those_that_the_robot_has(rosapi, namespace):
+    wanted = subscriptions(Robot(name="rover"), [replace(t, name=namespace + t.name) for t in TOPICS])
+
+    async def scenario():
+        bridge = StandIn(rosapi=rosapi)
+        async with bridge.serve(), listening(bridge.url, wanted.expected, choose=wanted.choose) as client:
+            await until(lambda: client.status.listening)
+            await both_arrive(bridge, client)
+        assert set(client.topics.values()) == set(TOPICS) and not client.status.refused
+        assert any("listening to /scan, /odom" in line for line in client.news) == bool(namespace)
+
+    asyncio.run(scenario())
+
+
+def test_another_robots_topics_are_never_subscribed_to():
+    theirs = [replace(topic, name=f"/other{topic.name}") for topic in TOPICS]
+    wanted = subscriptions(Robot(name="rover"), theirs)
+
+    async def scenario():
+        bridge = StandIn()
+        for topic in [*theirs, *(replace(topic, name=f"/rover{topic.name}") for topic in TOPICS)]:
+            bridge.advertise(topic.name, topic.type)
+        async with bridge.serve(), listening(bridge.url, wanted.expected, choose=wanted.choose):
+            await until(lambda: bridge.subscribers("/rover/odom"))
+        assert {request.get("topic") for request in bridge.requests} == {None, "/rover/scan", "/rover/odom"}
 
     asyncio.run(scenario())
 

@@ -1,12 +1,6 @@
-import pytest
-
-from corrobot.collectors import messages
-from corrobot.collectors.errors import InputError
-from corrobot.collectors.records import Topic
 from corrobot.collectors.traffic import Flow, GraphChange, Notice, NoticeKind
 from corrobot.config import Config, Robot
 from corrobot.service import fleet as module
-from corrobot.service.bridges import chosen_topics, named_topics
 from corrobot.service.fleet import Fleet
 
 MAC_A, MAC_B, STRANGER = "02:00:00:00:00:0a", "02:00:00:00:00:0b", "02:00:00:00:00:66"
@@ -87,25 +81,3 @@ def test_a_notice_goes_to_its_victim():
     keys = {"kind": NoticeKind.SECOND_SOURCE, "message": "", "victim": "10.0.0.2"}
     notice = Notice(time=0, seen=0, flow=Flow(source="10.0.0.66"), protocol="rtps", **keys)
     assert fleet(a={"hosts": ("10.0.0.1",)}, b={"hosts": ("10.0.0.2",)}).owners(notice) == ["b"]
-
-
-@pytest.mark.parametrize("trained", ["", "/one", "/two"])
-def test_a_shared_model_is_moved_into_the_robots_namespace(trained):
-    learned = [
-        Topic(f"{trained}/front/scan", messages.LASER_SCAN),
-        Topic(f"{trained}/odom", messages.ODOMETRY),
-    ]
-    moved = named_topics(Robot(name="a", namespace="/two"), learned)
-    assert [topic.name for topic in moved] == ["/two/front/scan", "/two/odom"]
-
-
-def test_a_namespace_limits_what_is_chosen_from_rosapi():
-    offered = [Topic(f"/{space}/scan", messages.LASER_SCAN) for space in ("one", "two")] + [
-        Topic("/tf", messages.TF)
-    ]
-    assert chosen_topics(Robot(name="a", namespace="/two"), offered) == [offered[1]]
-
-
-def test_an_unusable_type_is_named():
-    with pytest.raises(InputError, match="/image: expected one of"):
-        named_topics(Robot(name="a", topics={"/image": "sensor_msgs/Image"}))

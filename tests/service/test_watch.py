@@ -61,6 +61,8 @@ class Site:
     async def _attend(self, client):
         await client.recv()
         if client.request.path == "/hostile":
+            while "/odom" not in await client.recv():
+                pass
             for payload in RUBBISH:
                 await client.send(payload)
         else:
@@ -158,7 +160,7 @@ def test_a_fleet_is_guarded_reloaded_and_stopped(site, server, model_file, tmp_p
     assert {"started", "heartbeat", "reload_failed", "reloaded", "stopped"} <= {
         e["event"]["action"] for e in read(events)
     }
-    assert {request["op"] for request in site.bridge.requests} <= {"subscribe", "unsubscribe"}
+    assert {request["op"] for request in site.bridge.requests} <= {"subscribe", "unsubscribe", "call_service"}
     assert "Traceback" not in watch.log()
 
     capfd.readouterr()

@@ -1,55 +1,53 @@
 """Listens to the robots and to Zeek for a few seconds, as `watch` would."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from corrobot.collectors import messages
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.records import Telemetry, Topic
+from corrobot.collectors.records import SECOND, Telemetry, Topic
 from corrobot.collectors.rosbridge import Address, Client, Closed
 from corrobot.collectors.rosbridge.client import offered_topics
 from corrobot.collectors.rosbridge.connection import OPEN_TIMEOUT, Connection
+from corrobot.collectors.topics import ESSENTIAL
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.config import UNASSIGNED, Config, Robot, load_model
-from corrobot.service.bridges import addresses, chosen_topics, named_topics
 from corrobot.service.checks.exposure import check_exposure
 from corrobot.service.checks.verdict import Verdict
 from corrobot.service.clock import Clock
-from corrobot.service.fleet import Fleet
-from corrobot.service.plan import Plan
+from corrobot.service.plan import Plan, make_plan
 from corrobot.service.sources import Sources
+from corrobot.service.subscriptions import Subscriptions
 
 if TYPE_CHECKING:
     from corrobot.detector import Model
 
-_ESSENTIAL = (messages.LASER_SCAN, messages.POINT_CLOUD, messages.ODOMETRY)
+Heard = dict[tuple[str, str], list[int]]  # by robot and topic, when each record came
 
 
 def _lenient_plan(config: Config, verdicts: list[Verdict]) -> Plan:
     """A robot whose model is missing can still be listened to."""
-    plan = Plan(config, Fleet(config), addresses(config.robots), {}, {})
     loaded: dict[str, Model] = {}
+    models = {}
     for robot in config.robots:
-        model = None
         try:
-            if model := load_model(robot, loaded):
-                plan.models[robot.name] = model
-                verdicts.append(
-                    Verdict(
-                        "ok", robot.name, f"model {model.id}{', as pinned' if robot.model_digest else ''}"
-                    )
-                )
-            else:
-                verdicts.append(
-                    Verdict("warn", robot.name, "no model: only Zeek's notices and silence are reported")
-                )
+            model = load_model(robot, loaded)
         except InputError as error:
             verdicts.append(
                 Verdict("FAIL", robot.name, f"model {str(error).removeprefix(f'{robot.name}: ')}")
             )
-        plan.topics[robot.name] = named_topics(robot, model.topics if model else ())
+            continue
+        if model:
+            models[robot.name] = model
+            pinned = ", as pinned" if robot.model_digest else ""
+            verdicts.append(Verdict("ok", robot.name, f"model {model.id}{pinned}"))
+        else:
+            verdicts.append(
+                Verdict("warn", robot.name, "no model: only Zeek's notices and silence are reported")
+            )
+    plan = make_plan(config, models)
     verdicts += (Verdict("warn", "hosts", f"the name {name} is not known") for name in plan.fleet.unresolved)
     return plan
 
@@ -57,14 +55,14 @@ def _lenient_plan(config: Config, verdicts: list[Verdict]) -> Plan:
 async def check_sources(config: Config, seconds: float) -> list[Verdict]:
     verdicts: list[Verdict] = []
     plan = _lenient_plan(config, verdicts)
-    heard: Counter[tuple[str, str]] = Counter()
+    heard: Heard = defaultdict(list)
     traffic: Counter[str] = Counter()
 
     def count(robot: str, record: Telemetry | Traffic) -> None:
         if isinstance(record, Sighted):
             traffic[robot] += 1
         else:
-            heard[robot, record.topic] += 1
+            heard[robot, record.topic].append(record.time)
 
     sources = Sources(Clock(), count)
     sources.apply(plan)
@@ -94,12 +92,16 @@ async def check_sources(config: Config, seconds: float) -> list[Verdict]:
 def _undecided(sources: Sources, config: Config) -> bool:
     wanted = bool(config.zeek.url) + bool(config.zeek.logs) if config.zeek else 0
     bridges = (client.status for client in sources.clients.values())
-    return len(sources.zeek_up) < wanted or not all(each.connections or each.problem for each in bridges)
+    return len(sources.zeek_up) < wanted or not all(each.listening or each.problem for each in bridges)
 
 
-def _judge_topics(
-    robot: Robot, client: Client, heard: Counter[tuple[str, str]], seconds: float
-) -> list[Verdict]:
+def _rate(times: list[int]) -> str:
+    """From the first message on, since a robot that was quick to connect has been heard for longer."""
+    span = (times[-1] - times[0]) / SECOND
+    return f"about {float(f'{(len(times) - 1) / span:.2g}'):g} Hz" if span else "one message"
+
+
+def _judge_topics(robot: Robot, client: Client, heard: Heard, seconds: float) -> list[Verdict]:
     status, name = client.status, robot.name
     if status.problem:
         return [Verdict("FAIL", name, status.problem)]
@@ -110,12 +112,12 @@ def _judge_topics(
             Verdict("FAIL", name, "rosapi gave no topics; name them under `topics` in the config")
         )
     for topic in client.topics.values():
-        if count := heard[name, topic.name]:
-            rate = f"{count} transforms" if topic.type == messages.TF else f"about {count / seconds:.2g} Hz"
+        if times := heard[name, topic.name]:
+            rate = f"{len(times)} transforms" if topic.type == messages.TF else _rate(times)
             verdicts.append(Verdict("ok", name, f"{topic.name}: {rate}"))
         else:
             silence = f"{topic.name}: nothing in {seconds:g} s; is it a {topic.type}, in topics_glob?"
-            verdicts.append(Verdict("FAIL" if topic.type in _ESSENTIAL else "warn", name, silence))
+            verdicts.append(Verdict("FAIL" if topic.type in ESSENTIAL else "warn", name, silence))
     if status.refused:
         verdicts.append(
             Verdict("FAIL", name, f"{status.refused} frames refused; the last: {status.last_refusal}")
@@ -126,18 +128,19 @@ def _judge_topics(
 async def _alternatives(robot: Robot, address: Address, patience: float) -> list[Topic]:
     with closing(Connection(robot.max_mbit, lambda frame, size: None, lambda cause: None)) as bridge:
         await bridge.open(address)
-        return chosen_topics(robot, await offered_topics(bridge, patience) or [])
+        offered = await offered_topics(bridge, patience) or []
+    with suppress(InputError):
+        return Subscriptions(robot.name, robot.namespace or "", ()).choose(offered)
+    return []
 
 
-async def _inspect(
-    robot: Robot, client: Client, heard: Counter[tuple[str, str]], seconds: float
-) -> list[Verdict]:
+async def _inspect(robot: Robot, client: Client, heard: Heard, seconds: float) -> list[Verdict]:
     if not client.status.connections:
         return []
     verdicts = []
     try:
         if any(
-            topic.type in _ESSENTIAL and not heard[robot.name, name] for name, topic in client.topics.items()
+            topic.type in ESSENTIAL and not heard[robot.name, name] for name, topic in client.topics.items()
         ):
             offered = await _alternatives(robot, client.address, seconds)
             if any(topic not in client.topics.values() for topic in offered):
