@@ -1,10 +1,12 @@
 """The config's outputs as one."""
 
+import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
@@ -20,6 +22,27 @@ from corrobot.terminal import say
 
 MEMORY_LIMIT = 32_000_000  # bytes for each output, while the disk is full
 REQUEST_TIMEOUT = 10.0  # seconds
+LEAST_ROOM = 1 << 18  # bytes; with less, a disk counts as full
+
+
+def is_full(path: str) -> bool:
+    """Whether the disk that a file is or would be on has no room."""
+    try:
+        disk = os.statvfs(Path(path).parent)
+    except OSError:
+        return False
+    no_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_ROOM
+    return bool(no_bytes or (disk.f_files and not disk.f_favail)) and not disk.f_flag & os.ST_RDONLY
+
+
+@contextmanager
+def _unless_full(path: str) -> Iterator[None]:
+    """A path that cannot be used is a mistake to stop at. A full disk must not leave robots unguarded."""
+    try:
+        yield
+    except (OSError, SpoolError):
+        if not is_full(path):
+            raise
 
 
 class Outputs:
@@ -55,11 +78,14 @@ class Outputs:
             stack.callback(self._unspooled.close)
             stack.callback(self._unwritten.close)
             if output.file:
-                ndjson.append(output.file, ())
+                with _unless_full(output.file):
+                    ndjson.append(output.file, ())
             if output.elasticsearch:
                 client = stack.enter_context(connect(output.elasticsearch, REQUEST_TIMEOUT))
                 self.spool = Spool(output.spool or IN_MEMORY, output.spool_mb * 1_000_000)
                 stack.callback(self.spool.close)
+                with _unless_full(self.spool.path):
+                    self.spool.count()
                 self._sender = Sender(client, (self._unspooled, self.spool), self.troubles, self.counts)
                 stack.callback(self._sender.stop)
             self._stack = stack.pop_all()
@@ -112,7 +138,12 @@ class Outputs:
 
     def waiting(self) -> int:
         """How many events the server has yet to take."""
-        return self.spool.count() + self._unspooled.count() if self.spool else 0
+        return self._spooled() + self._unspooled.count()
+
+    def _spooled(self) -> int:
+        with suppress(SpoolError):  # the sender has said why
+            return self.spool.count() if self.spool else 0
+        return 0
 
     def flush(self) -> None:
         """Wait for the server while it makes progress."""
@@ -131,7 +162,7 @@ class Outputs:
                 return
             self.send(())
             self.flush()
-            unsent = self.spool.count() if self.spool else 0
+            unsent = self._spooled()
             lost = self._unspooled.count() + self._unspooled.count(rejected=True) + self._unwritten.count()
             dropped = sum(count for name, count in self.counts.items() if name.startswith("dropped"))
             problems = {

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from corrobot.delivery.spool import Spool, SpoolError
 from corrobot.delivery.troubles import Troubles
@@ -53,7 +54,15 @@ class Sender:
         while not self._stopping:
             self._wake.clear()
             if not any(self._send_from(spool) for spool in self._spools):
+                self._let_go()
                 self._wake.wait(0.1 if self._held else 1)
+
+    def _let_go(self) -> None:
+        """Held events can also leave by another process that shares the spool, or by its limit."""
+        with suppress(SpoolError):
+            if self._held and not any(spool.count() for spool in self._spools):
+                self._held.clear()
+                self._troubles.end("delivery_held", "no event waits any more")
 
     def _send_from(self, spool: Spool) -> bool:
         now = time.monotonic()

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Literal
 
 from corrobot.collectors.errors import InputError
@@ -48,46 +48,57 @@ class SpoolError(InputError):
     """The spool cannot be read or written, most often because the disk is full."""
 
 
+def _size(db: sqlite3.Connection) -> int:
+    pages, free, page = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free) * page)
+
+
 class Spool:
-    """Threads and processes may share one. A change is on the disk when its method returns."""
+    """Threads and processes may share one. A change is on the disk when its method returns.
+
+    It is opened at its first use, and again at each use until that works.
+    """
 
     def __init__(self, path: str, limit: int) -> None:
         self.path = path
         self._limit = limit  # bytes
         self._lock = threading.Lock()
+        self._db: sqlite3.Connection | None = None
+
+    def _open(self) -> sqlite3.Connection:
         try:
-            self._db = sqlite3.connect(path, timeout=10, check_same_thread=False)
+            db = sqlite3.connect(self.path, timeout=10, check_same_thread=False)
         except sqlite3.Error as error:
             raise SpoolError(
-                f"spool {path}: {error}; set output.spool to a path that can be written"
+                f"spool {self.path}: {error}; set output.spool to a path that can be written"
             ) from None
-        try:
-            self._prepare()
-        except InputError:
-            self._db.close()
-            raise
-
-    def _prepare(self) -> None:
-        with self._transaction() as db:
+        with ExitStack() as failure:
+            failure.callback(db.close)
             application, version, tables = db.execute(
                 "SELECT *, (SELECT count(*) FROM sqlite_master) "
                 "FROM pragma_application_id, pragma_user_version"
             ).fetchone()
             if tables and application != _APPLICATION:
-                raise InputError(f"{self.path} is some other database; set output.spool to another path")
+                raise SpoolError(f"{self.path} is some other database; set output.spool to another path")
             if version > FORMAT:
-                raise InputError(f"spool {self.path} has format {version}, and needs a newer Corrobot")
+                raise SpoolError(f"spool {self.path} has format {version}, and needs a newer Corrobot")
             db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;"
             )
             if not tables:
                 db.executescript(_SCHEMA)
+            failure.pop_all()
+        return db
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._lock, self._db:
-                yield self._db
+            with self._lock:
+                self._db = self._db or self._open()
+                with self._db:
+                    yield self._db
         except sqlite3.Error as error:
             raise SpoolError(f"spool {self.path}: {error}") from None
 
@@ -99,7 +110,7 @@ class Spool:
             db.executemany(
                 "INSERT INTO events VALUES (NULL, ?, ?, ?, 0, '', ?) ON CONFLICT (id) DO NOTHING", rows
             )
-            while self._size() > self._limit:
+            while _size(db) > self._limit:
                 lane = db.execute(
                     "SELECT rank, stream, rejected FROM lanes WHERE events "
                     "ORDER BY rank DESC, rejected DESC, events DESC"
@@ -109,13 +120,6 @@ class Spool:
                 oldest = db.execute(f"DELETE FROM events WHERE seq IN (SELECT seq {_LANE})", (*lane, 4))
                 dropped[KINDS[lane[0]]] += oldest.rowcount
         return dropped
-
-    def _size(self) -> int:
-        pages, free, page = (
-            self._db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * page)
 
     def waiting(self, most: int, but: Collection[str] = ()) -> list[Event]:
         """The next events to send, alerts first, for any stream that is not in `but`."""
@@ -153,4 +157,5 @@ class Spool:
 
     def close(self) -> None:
         with self._lock:
-            self._db.close()
+            if self._db:
+                self._db.close()

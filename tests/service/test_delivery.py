@@ -206,6 +206,24 @@ def test_it_holds_on_401_and_5xx_and_splits_on_413(tmp_path, monkeypatch):
     assert "Check api_key" in outputs.told[0][1] and ids(client.taken) == ids(events)
 
 
+def test_a_hold_ends_when_another_process_has_sent_the_events(tmp_path, monkeypatch):
+    client = Moody(*[ServerError(503, "status 503")] * 10_000)
+    monkeypatch.setattr(module, "connect", lambda *_: client)
+    config = configured(Elasticsearch(url="http://127.0.0.1"), tmp_path)
+    events = alerts(config, range(2))
+    with sending(config) as outputs, closing(Spool(config.output.spool, 10**6)) as other:
+        outputs.send(events)
+        rig.until(lambda: outputs.troubles.current)
+        other.settle([event.id for event in events], {})
+        rig.until(lambda: not outputs.troubles.current)
+
+
+def test_a_spool_that_cannot_be_made_stops_the_start(tmp_path):
+    config = configured(Elasticsearch(url="http://127.0.0.1:1"), tmp_path / "absent")
+    with pytest.raises(InputError, match="a path that can be written"), Outputs(config):
+        pass
+
+
 def test_a_full_spool_drops_metrics_first_and_the_oldest_first(tmp_path):
     def events(kind, numbers):
         return [Event(f"{kind}{number}", "stream", kind, bytes(900)) for number in numbers]
@@ -225,14 +243,15 @@ def test_a_foreign_or_newer_file_is_left_alone(tmp_path):
     path = tmp_path / "spool"
     path.write_text("my notes " * 100)
     with pytest.raises(InputError, match="not a database"):
-        Spool(str(path), 10**6)
+        Spool(str(path), 10**6).count()
     assert path.read_text() == "my notes " * 100
     path.unlink()
-    Spool(str(path), 10**6).close()
+    with closing(Spool(str(path), 10**6)) as spool:
+        spool.count()
     with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(InputError, match="needs a newer Corrobot"):
-        Spool(str(path), 10**6)
+        Spool(str(path), 10**6).count()
 
 
 def test_the_file_survives_rotation_and_a_cut_line(tmp_path):

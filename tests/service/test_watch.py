@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -22,6 +22,9 @@ from corrobot.collectors.inputs import open_runs
 from corrobot.collectors.records import SECOND, Odometry, Scan
 from corrobot.collectors.traffic import Flow, Notice, NoticeKind
 from corrobot.collectors.zeek import LogWriter
+from corrobot.config import load
+from corrobot.delivery.spool import Spool
+from corrobot.ecs import Encoder
 from tests.lab.rosbridge import StandIn
 from tests.search_server import free_port, indexed, own_namespace, translating_proxy
 from tests.service import rig
@@ -240,19 +243,30 @@ def small_disk(folder):
         )
 
 
-def test_a_full_disk_is_reported_and_corrupts_nothing(server, tmp_path):
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+
+
+@pytest.mark.parametrize("when", ["while it runs", "before its first start", "before a restart"])
+def test_a_full_disk_is_reported_and_corrupts_nothing(server, tmp_path, when):
     (tmp_path / "zeek").mkdir()
     output = {"file": "disk/events.ndjson", "spool": "disk/spool", "elasticsearch": server}
     robots = [{"name": f"r{n}", "hosts": [f"10.0.0.{n}"]} for n in range(10)]
     config = rig.write_config(tmp_path / "site.yaml", robots=robots, zeek={"logs": "zeek"}, output=output)
-    with (
-        small_disk(tmp_path / "disk") as (inside, disk),
-        rig.running(tmp_path / "log", "watch", "-c", config, prefix=inside) as watch,
-        LogWriter(tmp_path / "zeek") as logs,
-    ):
+    with ExitStack() as stack:
+        inside, disk = stack.enter_context(small_disk(tmp_path / "disk"))
+        if when == "before a restart":
+            with closing(Spool(str(tmp_path / "old"), 10**6)) as old:
+                old.add([Encoder(load(config)).test_alert(time.time_ns())])
+            shutil.copy(tmp_path / "old", disk / "spool")
+        if when != "while it runs":
+            fill(disk)
+        watch = stack.enter_context(rig.running(tmp_path / "log", "watch", "-c", config, prefix=inside))
+        logs = stack.enter_context(LogWriter(tmp_path / "zeek"))
         watch.wait_for("Zeek's logs: up")
-        with suppress(OSError):
-            (disk / "filler").write_bytes(bytes(2_000_000))
+        fill(disk)
         for n in range(10):
             logs.write(shutdown_call("10.66.0.1", f"10.0.0.{n}"))
         rig.until(lambda: len(incidents(indexed(server))) == 10)
@@ -261,6 +275,8 @@ def test_a_full_disk_is_reported_and_corrupts_nothing(server, tmp_path):
         (disk / "filler").unlink()
         rig.until(lambda: len(incidents(read(disk / "events.ndjson"))) == 10)
         rig.until(lambda: "disk_full" not in watch.health()["troubles"])
+        if when == "before a restart":
+            rig.until(lambda: "test-alert" in {event["event"]["action"] for event in indexed(server)})
         assert watch.stop() == 0
         assert ids(incidents(read(disk / "events.ndjson"))) == ids(incidents(indexed(server)))
         with closing(sqlite3.connect(shutil.copy(disk / "spool", tmp_path / "copy"))) as db:

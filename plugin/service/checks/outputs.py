@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from corrobot.collectors.errors import InputError
 from corrobot.config import Config, Elasticsearch, load
 from corrobot.delivery import Outputs
+from corrobot.delivery.outputs import is_full
 from corrobot.delivery.spool import Spool
 from corrobot.ecs import Encoder
 from corrobot.elastic.client import Client, ServerError, connect
@@ -26,6 +27,8 @@ def _writable(subject: str, name: str) -> Verdict:
     path = Path(name)
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         return Verdict("FAIL", subject, f"{path} cannot be written; does its folder exist, and is it yours?")
+    if is_full(name):
+        return Verdict("FAIL", subject, f"the disk of {path} is full")
     return Verdict("ok", subject, f"{path} can be written")
 
 
