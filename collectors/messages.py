@@ -45,6 +45,7 @@ MAX_JOINT_SPEED = 1e9  # some drivers report encoder ticks
 
 # By PointField.datatype.
 _FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
+_POINT = np.dtype("V12")  # x, y and z as one item
 
 
 class Refused(InputError):
@@ -167,11 +168,19 @@ def _points(cloud: Any) -> NDArray[np.float32]:
     if len(data) < (height - 1) * row_step + width * step:
         raise Refused(f"its {len(data)} bytes are too few for {height} x {width} points of {step} bytes")
     fields = {field.name: field for field in _few(cloud.fields, "fields")}
+    columns = [_column(fields, name, step, cloud.is_bigendian) for name in "xyz"]
+
+    def strided(kind: np.dtype[Any], offset: int) -> NDArray[Any]:
+        return np.ndarray((height, width), kind, data, offset, (row_step, step))
+
+    first = columns[0][1]
+    if columns == [(points.dtype, first + 4 * axis) for axis in range(3)]:
+        # Nearly every driver's layout. Messages are seldom aligned, and numpy is slow on such numbers.
+        points.view(_POINT).reshape(height, width)[:] = strided(_POINT, first)
+        return points
     with np.errstate(over="ignore", invalid="ignore"):
-        for axis, name in enumerate("xyz"):
-            kind, offset = _column(fields, name, step, cloud.is_bigendian)
-            column = np.ndarray((height, width), kind, data, offset, (row_step, step))
-            points.reshape(height, width, 3)[:, :, axis] = column
+        for axis, column in enumerate(columns):
+            points.reshape(height, width, 3)[:, :, axis] = strided(*column)
     return points
 
 

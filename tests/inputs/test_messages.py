@@ -3,7 +3,7 @@ from types import SimpleNamespace as Space
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -30,6 +30,7 @@ def convert(record, stamped=False, **changes):
     st.booleans(),
     st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 9)),
 )
+@example(["ring", "x", "y", "z"], [(4, 1), (7, 0), (7, 0), (7, 5)], False, (3, 4, 7))
 def test_a_cloud_in_any_layout_gives_its_points(names, kinds, big, shape):
     height, width, row_padding = shape
     points = np.arange(height * width * 3).reshape(height, width, 3)
