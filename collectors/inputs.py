@@ -44,11 +44,16 @@ class Run:
     @property
     def name(self) -> str:
         """The file, or the folder that holds all of the run's files."""
-        paths = [source.path.absolute() for source in self.sources]
+        paths = [Path(os.path.abspath(source.path)) for source in self.sources]  # noqa: PTH100 (no "..")
         common = Path(os.path.commonpath(paths))
         if len(paths) == 1 and common.with_name("metadata.yaml").is_file():
-            return common.parent.name
-        return common.name or paths[0].name
+            common = common.parent
+        return os.fsencode(common.name or paths[0].name).decode(errors="backslashreplace")
+
+    @property
+    def stem(self) -> str:
+        """The name without the ending of a bag or a capture."""
+        return _INPUT.sub("", self.name) or self.name
 
     @property
     def notes(self) -> list[str]:
@@ -135,8 +140,13 @@ def _join(runs: list[Run]) -> list[Run]:
 
 def _open_folder(folder: Path, seen: set[Path], notes: list[str]) -> list[Run]:
     """What lies together is joined first, so that runs made at the same time keep their own traffic."""
-    entries = _unseen([path for path in sorted(folder.iterdir()) if not path.name.startswith(".")], seen)
+    try:
+        entries = _unseen([path for path in sorted(folder.iterdir()) if not path.name.startswith(".")], seen)
+    except PermissionError as error:
+        notes.append(f"{folder}: left out, because it cannot be read ({error.strerror})")
+        return []
     sources, others = open_files([path for path in entries if path.is_file()])
+    others |= {path: "it is a link to nothing" for path in entries if not path.exists()}
     notes += (f"{file}: left out, because {why}" for file, why in others.items() if _INPUT.search(file.name))
     runs = _runs_of(sources, notes)
     if runs and (folder / "metadata.yaml").is_file():
@@ -153,7 +163,7 @@ def _open_folder(folder: Path, seen: set[Path], notes: list[str]) -> list[Run]:
 def _unseen(paths: Sequence[Path], seen: set[Path]) -> list[Path]:
     fresh = []
     for path in paths:
-        if (real := path.resolve()) not in seen:
+        if (real := Path(os.path.realpath(path))) not in seen:  # `resolve` raises on a loop
             seen.add(real)
             fresh.append(path)
     return fresh

@@ -78,6 +78,8 @@ def open_files(files: Sequence[Path]) -> tuple[list[Source], dict[Path, str]]:
                 others[file] = _why_not(file)
         except InputError as error:
             others[file] = str(error)
+        except PermissionError as error:
+            others[file] = f"it cannot be read ({error.strerror})"
     return [*sources, *map(ZeekLogs, logs.values())], others
 
 

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.inputs import open_runs
+from corrobot.collectors.inputs import Run, open_runs
+from corrobot.collectors.pcap import AllowList, Capture
 from corrobot.collectors.records import SECOND, Tick
 from corrobot.config import UNASSIGNED, Config, load_model
 from corrobot.detector.engine import Detector
@@ -16,12 +19,19 @@ from corrobot.recordings import Cast, Tell, introduce, pass_on_notes
 
 __all__ = ["InputError", "Model", "Settings", "detect", "train"]
 
-Inputs = Iterable[str | Path]
+Inputs = str | Path | Iterable[str | Path]
 _WORDS = {"lidar": "LiDAR scans", "motion": "odometry", "network": "network traffic"}
 
 
 def _ignore(_: object) -> None:
     pass
+
+
+def _runs(inputs: Inputs) -> list[Run]:
+    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    if not paths:
+        raise InputError("no input was given")
+    return open_runs(paths)
 
 
 def train(
@@ -34,9 +44,10 @@ def train(
     advance: Callable[[float], None] = _ignore,
 ) -> Model:
     """Learn normal operation from recordings. `tell` gets each remark, and `advance` each share done."""
-    casts = [
-        Cast(run, wanted=topics, modalities=modalities) for run in open_runs([Path(path) for path in inputs])
-    ]
+    runs = _runs(inputs)
+    if (own := [run for run in runs if run.robot != UNASSIGNED]) and len(own) < len(runs):
+        tell(f"{UNASSIGNED}: left out, because that traffic belongs to no robot")
+    casts = [Cast(run, wanted=topics, modalities=modalities) for run in own or runs]
     introduce(casts, topics, tell)
     try:
         trained = training.train(
@@ -69,11 +80,16 @@ def detect(
             return None
         return model or (load_model(entries[name], loaded) if name in entries else None)
 
-    def trained_topics(name: str) -> list[str]:
+    def usual_topics(name: str) -> list[str]:
+        if name in entries and entries[name].topics:
+            return list(entries[name].topics)
         return [topic.name for topic in own.topics] if (own := model_of(name)) else []
 
-    runs = open_runs([Path(path) for path in inputs])
-    casts = [Cast(run, config, robot, topics, trained_topics) for run in runs]
+    runs = _runs(inputs)
+    for source in (source for run in runs for source in run.sources):
+        if isinstance(source, Capture):
+            source.allow_list = AllowList(**asdict(config.captures))
+    casts = [Cast(run, config, robot, topics, usual_topics) for run in runs]
     introduce(casts, topics, tell)
     for cast in casts:
         for name in cast.robots:

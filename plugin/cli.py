@@ -4,6 +4,7 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -32,7 +33,7 @@ EXAMPLES = """examples:
   corrobot watch -c corrobot.yaml
 
 exit codes: 0 done, with or without alerts; 1 bad input or a failed check; 2 bad usage;
-130 interrupted; 141 standard output was closed"""
+130 interrupted; 141 standard output was closed; 143 terminated"""
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -55,16 +56,29 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _run(argv: Sequence[str]) -> int:
+    try:
+        args = parse(argv)
+        code: int = args.run(args)
+        return code
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Python flushes standard output once more at exit, which would complain again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.stdout is None:
+        return 141
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack ° or a name's letters
+    usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that temporary files are removed
     try:
-        args = parse(sys.argv[1:] if argv is None else argv)
-        code: int = args.run(args)
-        sys.stdout.flush()
+        return _run(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
-        # Python flushes standard output once more at exit, which would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except InputError as error:
         say(f"corrobot: {error}")
@@ -74,4 +88,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return code
+    finally:
+        signal.signal(signal.SIGTERM, usual)

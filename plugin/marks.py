@@ -15,7 +15,7 @@ class _Line(Mark, frozen=True, kw_only=True):
 
 def read_marks(path: Path) -> tuple[Mark, ...]:
     marks = []
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").split("\n"), 1):
         try:
             marks += [msgspec.json.decode(line, type=_Line)] if line.strip() else []
         except (msgspec.DecodeError, RecursionError) as error:

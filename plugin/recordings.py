@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.inputs import Run
@@ -60,13 +59,13 @@ class Cast:
             return given or self.run.robot
         if namespace:
             return next((robot.name for robot in robots if robot.namespace == f"/{namespace}"), namespace)
-        own = self.run.name
+        own = self.run.stem
         if len(robots) <= 1 and not given:
-            return robots[0].name if robots else Path(own).stem if Path(own).suffix in _ENDINGS else own
+            return robots[0].name if robots else own
         names = [robot.name for robot in robots]
         if names and (given or own) not in names:
             raise InputError(
-                f"{own}: say with --robot which of the config's robots this is: {', '.join(names)}"
+                f"{self.run.name}: say with --robot which of the config's robots this is: {', '.join(names)}"
             )
         return given or own
 
@@ -112,9 +111,6 @@ class Cast:
             parts = [f"{topic.name} ({ROLES[topic.type]})" for topic in baseline.topics]
             parts += ["network traffic"] if self.has_traffic else []
             tell(f"{baseline.name}: using {', '.join(parts) or 'nothing: no scans, odometry or traffic'}")
-
-
-_ENDINGS = {".bag", ".mcap", ".db3", ".pcap", ".pcapng"}
 
 
 def introduce(casts: Sequence[Cast], wanted: Collection[str], tell: Tell) -> None:

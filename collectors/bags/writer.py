@@ -1,6 +1,5 @@
 """Records to an MCAP file that any ROS 2 tool can open."""
 
-from collections.abc import Iterable
 from math import cos, sin
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +18,6 @@ from corrobot.collectors.records import (
     Odometry,
     Scan,
     Telemetry,
-    Topic,
     Transform,
 )
 
@@ -94,14 +92,9 @@ def to_message(record: Telemetry, stamped: bool) -> Any:
 
 
 class BagWriter:
-    """Writes a new file, never over an old one.
+    """Writes a new file, never over an old one."""
 
-    `topics` says which command topics carry TwistStamped, which a record does not tell: a model trained
-    on the file subscribes to the types that it finds there.
-    """
-
-    def __init__(self, path: Path, topics: Iterable[Topic] = ()) -> None:
-        self.stamped = {topic.name for topic in topics if topic.type == messages.TWIST_STAMPED}
+    def __init__(self, path: Path) -> None:
         self._file = path.open("xb")
         self._writer = Writer(self._file, chunk_size=_CHUNK_BYTES)
         self._writer.start(profile="ros2", library="corrobot")
@@ -115,8 +108,9 @@ class BagWriter:
         with self._file:
             self._writer.finish()  # type: ignore[no-untyped-call]
 
-    def write(self, record: Telemetry) -> None:
-        message = to_message(record, record.topic in self.stamped)
+    def write(self, record: Telemetry, stamped: bool = False) -> None:
+        """`stamped` says that a command came as TwistStamped: a model subscribes to the type in the file."""
+        message = to_message(record, stamped)
         type, store = message.__msgtype__, typestore("cdr")
         if (record.topic, type) not in self._channels:
             definition = store.generate_msgdef(type, ros_version=2)[0]

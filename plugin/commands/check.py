@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from corrobot.commands.options import between
 from corrobot.terminal import printable
 
 if TYPE_CHECKING:
@@ -22,15 +23,8 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-c", "--config", metavar="FILE", type=Path, required=True)
-    add(
-        "--seconds",
-        metavar="N",
-        type=int,
-        choices=range(1, 61),
-        default=3,
-        help="how long to listen (default: 3)",
-    )
+    add("-c", "--config", metavar="FILE", type=Path, required=True, help="the config to try")
+    add("--seconds", metavar="N", type=between(int, 1, 60), default=3, help="how long to listen (default: 3)")
     add("--test-alert", action="store_true", help="also send one marked test alert to the outputs")
     add("--resend", action="store_true", help="first send the events that the server rejected again")
 

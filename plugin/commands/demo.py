@@ -11,7 +11,7 @@ examples:
 import argparse
 from pathlib import Path
 
-from corrobot.terminal import printable
+from corrobot.terminal import counted, printable
 
 DATA = Path(__file__).parents[1] / "demo_data"
 
@@ -27,11 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from corrobot import api, report
+    from corrobot import api
     from corrobot.config import Config
     from corrobot.detector.findings import Incident
     from corrobot.ecs import Encoder
     from corrobot.progress import progress
+    from corrobot.report import page, reading
 
     args.out.mkdir(parents=True, exist_ok=True)
     print("Training on a normal drive. The first run also compiles the detector.", flush=True)
@@ -45,10 +46,10 @@ def run(args: argparse.Namespace) -> int:
         alerts = [
             finding for finding in findings if isinstance(finding, Incident) and finding.phase != "closed"
         ]
-        print(f"The {name} run: {len(alerts) or 'no'} alert{'' if len(alerts) == 1 else 's'}.")
+        print(f"The {name} run: {counted(len(alerts), 'alert') if alerts else 'no alerts'}.")
         for alert in alerts:
             print(printable(f"  {alert.severity.name.lower()}: {alert.reason}"))
     (args.out / "demo.ndjson").write_bytes(b"".join(line + b"\n" for line in lines))
-    report.write(lines, args.out / "demo.html")
+    page.write(reading.from_file(args.out / "demo.ndjson"), args.out / "demo.html")
     print(printable(f"Open {args.out / 'demo.html'} in a browser. The model and the events lie beside it."))
     return 0

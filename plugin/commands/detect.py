@@ -13,7 +13,7 @@ import argparse
 from pathlib import Path
 
 from corrobot.commands.options import add_inputs
-from corrobot.terminal import say
+from corrobot.terminal import counted, printable, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="take robots, allow-lists and outputs from this file",
     )
-    add("--robot", metavar="NAME", help="the robot's name in events (default: the input's name)")
+    add(
+        "--robot",
+        metavar="NAME",
+        type=printable,
+        help="the robot's name in events (default: the input's name)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     from corrobot.ecs import Encoder
     from corrobot.progress import progress
 
-    settings = config.load(args.config, unused=("kibana",)) if args.config else config.Config()
+    settings = config.load(args.config, unused=("robots", "kibana")) if args.config else config.Config()
     model = api.Model.load(args.model) if args.model else None
     encoder = Encoder(settings)
     incidents = 0
@@ -53,5 +58,5 @@ def run(args: argparse.Namespace) -> int:
         ):
             outputs.send([encoder.encode(finding)])
             incidents += isinstance(finding, Incident) and finding.phase == "raised"
-    say(f"{incidents} incident{'' if incidents == 1 else 's'}.")
+    say(f"{counted(incidents, 'incident')}.")
     return 0

@@ -9,14 +9,12 @@ examples:
 """
 
 import argparse
-from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corrobot.collectors.errors import InputError
-from corrobot.commands.train import MARKS
-from corrobot.terminal import say
+from corrobot.commands.options import MARKS
+from corrobot.terminal import printable, say
 
 if TYPE_CHECKING:
     from corrobot.report.events import Event
@@ -24,30 +22,40 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("incident", metavar="INCIDENT", help="its id, from corrobot.incident.id or the report")
+    add(
+        "incident", metavar="INCIDENT", type=printable, help="its id, from corrobot.incident.id or the report"
+    )
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
         "--events", metavar="FILE", type=Path, default=Path("events.ndjson"), help="(default: events.ndjson)"
     )
     source.add_argument("-c", "--config", metavar="FILE", type=Path, help="look in this config's output")
-    add("--note", default="", help="why it is benign")
+    add("--note", default="", type=printable, help="why it is benign")
     add("--marks", metavar="FILE", type=Path, default=MARKS, help=f"where marks are kept (default: {MARKS})")
 
 
-def _events(args: argparse.Namespace, stack: ExitStack) -> "Iterable[Event]":
-    from corrobot import config
-    from corrobot.elastic.access import load_for_people
-    from corrobot.elastic.client import connect
+def _events(args: argparse.Namespace) -> "list[Event]":
+    """The incident's events. The server keeps them for longer than a file that is rotated."""
     from corrobot.report import reading
+
+    def from_file(path: Path) -> "list[Event]":
+        return [event for event in reading.from_file(path) if event.corrobot.incident.id == args.incident]
 
     if not args.config:
         if not args.events.exists() and str(args.events) != "-":
             raise InputError(f"{args.events} does not exist: give --events FILE, or -c FILE")
-        return reading.from_file(args.events)
-    if file := config.load(args.config, unused=("kibana", "output.elasticsearch")).output.file:
-        return reading.from_file(Path(file))
+        return from_file(args.events)
+
+    from corrobot.elastic.access import load_for_people, outputs_of
+    from corrobot.elastic.client import connect
+
+    output = outputs_of(args.config)
+    found = from_file(Path(output.file)) if output.file and Path(output.file).exists() else []
+    if found or (output.file and not output.elasticsearch):
+        return found
     _, server = load_for_people(args.config)
-    return reading.incident_from_server(stack.enter_context(connect(server)), server.namespace, args.incident)
+    with connect(server) as client:
+        return list(reading.incident_from_server(client, server.namespace, args.incident))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,9 +63,7 @@ def run(args: argparse.Namespace) -> int:
     from corrobot.detector.learning.marks import Mark
     from corrobot.marks import append_mark, read_marks
 
-    with ExitStack() as stack:
-        found = [event for event in _events(args, stack) if event.corrobot.incident.id == args.incident]
-    if not found:
+    if not args.incident or not (found := _events(args)):
         raise InputError(f"no event has the incident id {args.incident}")
     learned = {cue.name for cue in CUES if cue not in NOTICE_CUES}
     evidence = [cue for event in found for cue in event.corrobot.evidence if cue.cue in learned]

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+MARKS = Path("corrobot-marks.ndjson")
+
 Number = TypeVar("Number", int, float)
 
 

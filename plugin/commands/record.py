@@ -12,22 +12,18 @@ import argparse
 from pathlib import Path
 
 from corrobot.collectors.errors import InputError
+from corrobot.commands.options import between
 from corrobot.terminal import say
 
 
-def _minutes(text: str) -> float:
-    try:
-        if 0 < float(text) < 1e6:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number of minutes above 0, got {text!r}")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-c", "--config", metavar="FILE", type=Path, required=True)
+    parser.add_argument(
+        "-c", "--config", metavar="FILE", type=Path, required=True, help="names the robots and Zeek"
+    )
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
-    parser.add_argument("--minutes", metavar="N", type=_minutes, help="stop after this long")
+    parser.add_argument(
+        "--minutes", metavar="N", type=between(float, 0.001, 500_000), help="stop after this long"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -10,13 +10,18 @@ examples:
 
 import argparse
 import re
+from collections.abc import Iterable
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from corrobot.collectors.errors import InputError
-from corrobot.terminal import say
+from corrobot.terminal import counted, say
+
+if TYPE_CHECKING:
+    from corrobot.report.events import Event
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
@@ -40,9 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="EVENTS",
         nargs="*",
         type=Path,
-        help="NDJSON files, plain or .gz; - is standard input",
+        help="NDJSON files, plain or compressed; - is standard input",
     )
-    add("-c", "--config", metavar="FILE", type=Path, help="read from this config's server instead")
+    add("-c", "--config", metavar="FILE", type=Path, help="read from this config's server, or else its file")
     add("--out", metavar="FILE", type=Path, required=True, help="the page to write")
     add(
         "--since",
@@ -54,27 +59,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--robot", metavar="NAME", action="append", help="only this robot; may be repeated")
 
 
-def run(args: argparse.Namespace) -> int:
+def _from_config(args: argparse.Namespace, stack: ExitStack) -> "Iterable[Event]":
+    from corrobot.elastic.access import load_for_people, outputs_of
+    from corrobot.elastic.client import connect
     from corrobot.report import reading
-    from corrobot.report.page import write_decoded
+
+    output = outputs_of(args.config)
+    if output.file and not output.elasticsearch:
+        return reading.from_file(Path(output.file))
+    _, server = load_for_people(args.config)
+    until = args.until or datetime.now(UTC)
+    since = args.since or until - timedelta(days=1)
+    return reading.from_server(stack.enter_context(connect(server)), server.namespace, since, until)
+
+
+def run(args: argparse.Namespace) -> int:
+    from corrobot.report import page, reading
 
     if bool(args.events) == bool(args.config):
-        raise InputError("give either files of events, or -c FILE to read them from the server")
-    since, until = args.since, args.until
-    if since and until and since > until:
+        raise InputError("give either files of events, or -c FILE to read them from its output")
+    if args.since and args.until and args.since > args.until:
         raise InputError("--since is later than --until")
     with ExitStack() as stack:
-        if args.config:
-            from corrobot.elastic.access import load_for_people
-            from corrobot.elastic.client import connect
-
-            _, server = load_for_people(args.config)
-            client = stack.enter_context(connect(server))
-            until = until or datetime.now(UTC)
-            since = since or until - timedelta(days=1)
-            events = reading.from_server(client, server.namespace, since, until)
-        else:
-            events = chain.from_iterable(map(reading.from_file, args.events))
-        count = write_decoded(reading.chosen(events, since, until, args.robot or ()), args.out)
-    say(f"Wrote {args.out}: {count:,} incident{'' if count == 1 else 's'}.")
+        files = chain.from_iterable(map(reading.from_file, args.events))
+        events = _from_config(args, stack) if args.config else files
+        count = page.write(reading.chosen(events, args.since, args.until, args.robot or ()), args.out)
+    say(f"Wrote {args.out}: {counted(count, 'incident')}.")
     return 0

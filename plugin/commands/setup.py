@@ -40,7 +40,7 @@ def _export(path: Path | None, folder: Path) -> None:
     from corrobot.config import Config, load
     from corrobot.elastic.export import export
 
-    config = load(path, unused=("robots", "zeek", "output", "kibana")) if path else Config()
+    config = load(path, unused=("robots", "output", "kibana")) if path else Config()
     server = config.output.elasticsearch
     space = config.kibana.space if config.kibana else "default"
     for written in export(folder, space, opensearch=bool(server and server.opensearch)):

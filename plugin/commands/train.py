@@ -11,19 +11,18 @@ examples:
 
 import argparse
 import math
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corrobot.collectors.errors import InputError
-from corrobot.commands.options import add_inputs, add_modalities, between
-from corrobot.terminal import say
+from corrobot.commands.options import MARKS, add_inputs, add_modalities, between
+from corrobot.terminal import counted, say
 
 if TYPE_CHECKING:
     from corrobot.detector.model import Card
-
-MARKS = Path("corrobot-marks.ndjson")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +66,8 @@ def _check_destination(path: Path, force: bool) -> None:
 
     if not path.parent.is_dir():
         raise InputError(f"--model: the folder {path.parent} does not exist")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"--model: the folder {path.parent} cannot be written")
     if not path.exists():
         return
     try:
@@ -80,13 +81,9 @@ def _check_destination(path: Path, force: bool) -> None:
 
 
 def _length(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def summarise(card: "Card") -> Iterator[str]:
@@ -128,7 +125,7 @@ def run(args: argparse.Namespace) -> int:
     path = args.marks or MARKS
     marks = read_marks(path) if args.marks or path.exists() else ()
     if marks:
-        say(f"{path}: accepting {len(marks)} marked incident{'' if len(marks) == 1 else 's'} as benign")
+        say(f"{path}: accepting {counted(len(marks), 'marked incident')} as benign")
     settings = api.Settings(
         architecture=args.architecture,
         steps=args.window,

@@ -14,7 +14,9 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-c", "--config", metavar="FILE", type=Path, required=True)
+    parser.add_argument(
+        "-c", "--config", metavar="FILE", type=Path, required=True, help="names the robots and outputs"
+    )
     parser.add_argument("--record", metavar="DIR", type=Path, help="also save what the detectors get")
 
 

@@ -162,6 +162,17 @@ class Zeek(Section, frozen=True, kw_only=True):
             raise ValueError("give url, logs or both")
 
 
+class Captures(Section, frozen=True, kw_only=True):
+    """The Zeek package's options of the same names, for the captures that `detect` reads."""
+
+    allowed_publishers: tuple[str, ...] = ()
+    protected_topics: tuple[RosName, ...] = ("/cmd_vel",)
+
+    def __post_init__(self) -> None:
+        for network in self.allowed_publishers:
+            ipaddress.ip_network(network, strict=False)
+
+
 class Monitoring(Section, frozen=True, kw_only=True):
     enabled: bool = True
     address: str = "127.0.0.1"
@@ -210,6 +221,7 @@ def _nanoseconds(moment: datetime) -> int:
 class Config(Section, frozen=True, kw_only=True):
     robots: tuple[Robot, ...] = ()
     zeek: Zeek | None = None
+    captures: Captures = Captures()
     output: Output = Output()
     kibana: Kibana | None = None
     monitoring: Monitoring = Monitoring()

@@ -24,9 +24,7 @@ _PROTOCOLS = {"tcp": communityid.PROTO_TCP, "udp": communityid.PROTO_UDP}
 
 def text(value: str | None, limit: int = NAME_LENGTH) -> str:
     """Control codes are spelt out, since `jq -r` or a chat hook would hand them to a terminal."""
-    shown = (value or "")[: limit + 1]
-    if not shown.isprintable():
-        shown = printable(shown)
+    shown = printable((value or "")[: limit + 1])
     return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
 
 

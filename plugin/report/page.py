@@ -11,19 +11,15 @@ import msgspec
 
 from corrobot import __version__
 from corrobot.collectors.errors import InputError
-from corrobot.report.events import Event, decode
+from corrobot.report.events import Event
 from corrobot.report.summary import summarise
 
-_START = b"<!doctype html>"
+_SIGNATURE = b'<meta name="generator" content="Corrobot '
 _SCRIPTS = ("dom.js", "pictures.js", "incident.js", "timeline.js", "main.js")
 
 
-def write(events: Iterable[bytes], out: Path) -> int:
-    """Write the page for lines of NDJSON, and return the number of incidents on it."""
-    return write_decoded((decode(line) for line in events if line.strip()), out)
-
-
-def write_decoded(events: Iterable[Event], out: Path) -> int:
+def write(events: Iterable[Event], out: Path) -> int:
+    """Write the page, and return the number of incidents on it."""
     _refuse_to_overwrite(out)
     summary = summarise(events)
     script, style = "\n".join(map(_asset, _SCRIPTS)), _asset("page.css")
@@ -43,7 +39,7 @@ def write_decoded(events: Iterable[Event], out: Path) -> int:
 def _refuse_to_overwrite(out: Path) -> None:
     if out.is_file():
         with out.open("rb") as existing:
-            if existing.read(len(_START)) not in (_START, b""):
+            if (start := existing.read(2048)) and _SIGNATURE not in start:
                 raise InputError(f"{out} exists and is not a report: choose another name")
 
 

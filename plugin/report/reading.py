@@ -1,65 +1,75 @@
 """Events from NDJSON files, or from the server."""
 
 import codecs
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 
 from corrobot.collectors.errors import InputError
-from corrobot.elastic.client import Client
+from corrobot.collectors.unpacking import CUT_SHORT, unpacked
 from corrobot.elastic.names import stream
 from corrobot.report.events import Event, NotJson, decode
-from corrobot.terminal import say
+from corrobot.terminal import counted, say
+
+if TYPE_CHECKING:
+    from corrobot.elastic.client import Client
 
 MAX_LINE = 1 << 20  # bytes
 PAGE = 2000  # events a request
 
+_EVENT_START = b'{"@timestamp":"'
+
 
 def from_file(path: Path) -> Iterator[Event]:
     if str(path) == "-":
-        yield from _lines(sys.stdin.buffer, "standard input")  # type: ignore[arg-type]
+        yield from _lines(sys.stdin.buffer, "standard input")
         return
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            yield from _lines(file, str(path))
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: damaged gzip: {error}") from None
+    with path.open("rb") as raw:
+        try:
+            yield from _lines(unpacked(raw), str(path))
+        except CUT_SHORT as error:
+            raise InputError(f"{path}: its compression is damaged: {error}") from None
 
 
-def _lines(file: io.BufferedIOBase, name: str) -> Iterator[Event]:
+def _lines(file: IO[bytes] | io.BufferedIOBase, name: str) -> Iterator[Event]:
+    cut: list[int] = []
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), b""), 1):
         if len(line) > MAX_LINE:
             raise InputError(f"{name}, line {number}: longer than {MAX_LINE:,} bytes, which no event is")
-        if not line.strip():
+        if line.isspace():
             continue
         try:
             yield decode(line.removeprefix(codecs.BOM_UTF8))
         except InputError as error:
-            # `watch` may be writing the last line at this moment.
-            if number == 1 or line.endswith(b"\n") or not isinstance(error, NotJson):
+            # `watch` may be writing this line. Or a power loss cut it short, and `watch` went on below it.
+            begun = line.partition(b"\0")[0].rstrip()[: len(_EVENT_START)]
+            if not (isinstance(error, NotJson) and _EVENT_START.startswith(begun)) or (number, begun) == (
+                1,
+                b"{",
+            ):
                 raise InputError(f"{name}, line {number}: {error}") from None
-            say(f"{name}: the last line is cut short, and is left out")
+            cut.append(number)
+    if cut:
+        say(f"{name}: {counted(len(cut), 'line')} cut short and left out, from line {cut[0]} on")
 
 
-def from_server(client: Client, namespace: str, since: datetime, until: datetime) -> Iterator[Event]:
+def from_server(client: "Client", namespace: str, since: datetime, until: datetime) -> Iterator[Event]:
     span = {"range": {"@timestamp": {"gte": since.isoformat(), "lte": until.isoformat()}}}
     return _search(
         client, namespace, span, {"terms": {"event.dataset": ["corrobot.incident", "corrobot.health"]}}
     )
 
 
-def incident_from_server(client: Client, namespace: str, incident_id: str) -> Iterator[Event]:
+def incident_from_server(client: "Client", namespace: str, incident_id: str) -> Iterator[Event]:
     return _search(client, namespace, {"term": {"corrobot.incident.id": incident_id}})
 
 
-def _search(client: Client, namespace: str, *filters: object) -> Iterator[Event]:
+def _search(client: "Client", namespace: str, *filters: object) -> Iterator[Event]:
     """Oldest first."""
     streams = stream("*", namespace)
     search: dict[str, Any] = {

@@ -49,10 +49,10 @@ class Recording:
                 self._log(robot).write(record)
                 self.traffic[robot] += 1
             else:
-                bag = self._bag(robot)
-                if isinstance(record, Command) and Topic(record.topic, TWIST_STAMPED) in self._topics(robot):
-                    bag.stamped.add(record.topic)
-                bag.write(record)
+                stamped = isinstance(record, Command) and Topic(record.topic, TWIST_STAMPED) in self._topics(
+                    robot
+                )
+                self._bag(robot).write(record, stamped)
                 self.messages[robot] += 1
         except Refused:
             pass  # a stamp that a bag cannot hold

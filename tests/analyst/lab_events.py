@@ -10,10 +10,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from corrobot import api, report
+from corrobot import api
 from corrobot.config import Config, Robot
 from corrobot.ecs import Encoder, Event
 from corrobot.elastic.names import stream
+from corrobot.report.events import decode
+from corrobot.report.page import write
 from tests.analyst.browser import chromium, opened
 
 FIXTURE = Path(__file__).with_name("lab_events.ndjson.gz")
@@ -61,7 +63,7 @@ def photograph(out):
     lines = [event.body for event in events("default") if json.loads(event.body)["host"]["name"] in robots]
     with TemporaryDirectory() as folder, chromium() as browser:
         page = Path(folder, "report.html")
-        report.write(lines, page)
+        write(map(decode, lines), page)
         with opened(browser, page.as_uri(), viewport={"width": 1440, "height": 990}) as tab:
             tab.locator("#list button", has_text=robots[0]).first.click()
             tab.screenshot(path=out)

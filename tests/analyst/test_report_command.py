@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import json
+import lzma
 import re
 import subprocess
 import sys
@@ -49,6 +50,11 @@ def run(tmp_path, capsys):
         (codecs.BOM_UTF8 + CLEAN.replace(b"\n", b"\r\n"), "from windows é.ndjson"),
         (b"\n" + CLEAN.replace(b"\n", b"\n\n").rstrip(), "spaced.ndjson"),
         (gzip.compress(CLEAN), "events.ndjson.gz"),
+        (lzma.compress(CLEAN), "events.1"),
+        (
+            LINES[0][:9] + b"\n" + CLEAN + LINES[0][:99] + bytes(500) + b"\n" + CLEAN,
+            "being-cut-by-power-losses",
+        ),
         (CLEAN + CLEAN, "twice.ndjson"),
         (CLEAN + LINES[0][:100], "being-written.ndjson"),
     ],
@@ -74,7 +80,7 @@ def test_a_file_as_it_is_really_saved_gives_the_clean_files_incidents(run, conte
         (CLEAN + LINES[0].replace(b'"format":1', b'"format":2'), "a", "a newer Corrobot"),
         (b'{"a":' + b"[" * 100_000, "a", "line 1: expected"),
         (b"x" * 2_000_000, "a", "longer than 1,048,576 bytes"),
-        (gzip.compress(CLEAN)[:-200], "a.gz", "damaged gzip"),
+        (gzip.compress(CLEAN)[:-200], "a.gz", "compression is damaged"),
     ],
     ids=range(8),
 )
@@ -93,11 +99,19 @@ def test_a_damaged_line_is_read_or_refused(line, data):
         assert str(error)
 
 
-def test_it_does_not_overwrite_its_input(tmp_path, capsys):
-    path = tmp_path / "events.ndjson"
-    path.write_bytes(CLEAN)
-    assert main(["report", str(path), "--out", str(path)]) == 1
-    assert "is not a report" in capsys.readouterr().err and path.read_bytes() == CLEAN
+def test_it_overwrites_nothing_but_a_report(tmp_path, capsys):
+    path, other = tmp_path / "events.ndjson", tmp_path / "index.html"
+    for out, content in (path, CLEAN), (other, b"<!doctype html><title>My site</title>"):
+        out.write_bytes(content)
+        assert main(["report", str(path), "--out", str(out)]) == 1
+        assert "is not a report" in capsys.readouterr().err and out.read_bytes() == content
+    assert [main(["report", str(path), "--out", str(tmp_path / "new.html")]) for _ in range(2)] == [0, 0]
+
+
+def test_a_config_without_a_server_gives_its_file(run, tmp_path):
+    expected = run(content=CLEAN)
+    (tmp_path / "c.yaml").write_text("output: {file: events.ndjson}")
+    assert run("-c", str(tmp_path / "c.yaml")) == expected
 
 
 def test_too_many_incidents_are_refused(run, monkeypatch):
@@ -125,7 +139,9 @@ def test_it_reads_a_pipe(tmp_path):
     assert b": 1 incident." in subprocess.run(command, input=LINES[0], capture_output=True, check=True).stderr
 
 
-def test_the_server_gives_the_incidents_that_the_file_gives(run, search_server, tmp_path, monkeypatch):
+def test_the_server_gives_the_incidents_that_the_file_gives(
+    run, search_server, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setattr(reading, "PAGE", 7)
     server = {key: getattr(search_server, key) for key in ("url", "namespace", "opensearch", "api_key")}
     config = tmp_path / "corrobot.yaml"
@@ -136,6 +152,9 @@ def test_the_server_gives_the_incidents_that_the_file_gives(run, search_server, 
     assert "has no logs-corrobot.*" in run(*arguments)[1]
     store(search_server, made_up.every_kind(made_up.encoder(search_server)))
     assert run(*arguments)[2]["incidents"] == run(content=CLEAN)[2]["incidents"]
+    config.write_text(config.read_text() + "  file: rotated-away.ndjson\n")
+    main(["mark", "4f1c9a", "-c", str(config)])
+    assert "no model raised this incident" in capsys.readouterr().err  # found, with its made-up cues
     with connect(search_server) as client:
         one = reading.incident_from_server(client, search_server.namespace, "4f1c9a")
         assert [event.corrobot.incident.phase for event in one] == ["raised", "escalated", "closed"]

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from corrobot import report
 from corrobot.collectors.records import SECOND
 from corrobot.detector.findings import Pattern, Scene, Severity, Suspect
+from corrobot.report.events import decode
+from corrobot.report.page import write
 from tests.analyst import made_up
 from tests.analyst.browser import chromium, opened
 from tests.analyst.documents import parsed
@@ -22,7 +23,7 @@ def browser():
 @pytest.fixture
 def page_of(browser, tmp_path):
     def open_page(lines, fragment=""):
-        report.write(lines, tmp_path / "report.html")
+        write(map(decode, lines), tmp_path / "report.html")
         return opened(browser, (tmp_path / "report.html").as_uri() + fragment)
 
     return open_page

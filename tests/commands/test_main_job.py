@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,10 +9,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from corrobot import api
 from corrobot.cli import COMMANDS
 from corrobot.collectors.bags import BagWriter
 from corrobot.collectors.records import Odometry, Transform
 from corrobot.commands.demo import DATA
+from corrobot.marks import read_marks
 from tests.detector.drives import altered, drive
 
 COMMAND = [sys.executable, "-m", "corrobot"]
@@ -126,6 +129,34 @@ def test_marking_worn_wheels_and_training_again_ends_their_alerts_and_no_others(
     assert result["all"]["caught"] == 1
 
 
+def test_names_in_any_encoding_do_no_harm(corrobot):
+    latin = os.fsdecode(b"caf\xe9")
+    shutil.copy(DATA / "attacked/robot.mcap", f"{latin}.mcap")
+    assert corrobot("train", f"{latin}.mcap", "--model", latin)[0] == 0
+    Path("events.ndjson").write_text(out := corrobot("detect", f"{latin}.mcap", "--model", "husky.model")[1])
+    alert = alerts(out)[0]
+    assert alert["host"]["name"] == r"caf\xe9"
+    assert corrobot("mark", alert["corrobot"]["incident"]["id"], "--note", f"{latin}\u2028")[0] == 0
+    assert len(read_marks(Path("corrobot-marks.ndjson"))) == 1
+
+
+def test_traffic_that_belongs_to_no_robot_is_not_learned(corrobot):
+    for name, source in ("husky-1", "clean"), ("unassigned", "attacked/zeek"):
+        shutil.copytree(DATA / source, f"baseline/{name}")
+        Path(f"baseline/{name}/corrobot.json").write_text(json.dumps({"format": 1, "robot": name}))
+    assert [span.run for span in api.train("baseline").card.trained_on] == ["husky-1"]
+
+
+def test_the_configs_allow_list_applies_to_a_capture(corrobot):
+    capture = Path(__file__).parents[1] / "zeek/captures/rosbridge.pcap.xz"
+    Path("c.yaml").write_text(
+        "robots: [{name: a, headers: {Authorization: '${NOT_SET_ANYWHERE}'}}]\n"
+        "captures: {allowed_publishers: 10.1.0.0/16}"
+    )
+    assert "unlisted_publisher" not in corrobot("detect", capture)[1]
+    assert "unlisted_publisher" in corrobot("detect", capture, "-c", "c.yaml")[1]
+
+
 def test_a_notice_cannot_be_marked_away(corrobot):
     Path("events.ndjson").write_text(out := corrobot("detect", DATA / "attacked/zeek")[1])
     code, _, err = corrobot("mark", alerts(out)[0]["corrobot"]["incident"]["id"])
@@ -165,7 +196,15 @@ def test_a_terminal_without_accents_is_no_error(demo_model):
     assert done.returncode == 0 and "\\xb0/s" in done.stdout
 
 
-def test_ctrl_c_is_quiet_and_leaves_no_model(tmp_path):
+@pytest.mark.parametrize(("redirection", "code", "said"), [(">&-", 141, 0), (">/dev/full", 1, 1)])
+def test_output_that_cannot_be_written_is_no_traceback(redirection, code, said):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONUNBUFFERED": ""})
+    assert (done.returncode, len(done.stderr.splitlines())) == (code, said)
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_is_quiet_and_leaves_no_model(tmp_path, number, code):
     with subprocess.Popen(
         [*COMMAND, "train", DATA / "train", "--model", tmp_path / "m"],
         stderr=subprocess.PIPE,
@@ -173,6 +212,6 @@ def test_ctrl_c_is_quiet_and_leaves_no_model(tmp_path):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as child:
         assert "using /scan" in child.stderr.readline()
-        child.send_signal(signal.SIGINT)
+        child.send_signal(number)
         assert "Traceback" not in child.stderr.read()
-    assert child.returncode in (130, -signal.SIGINT) and not list(tmp_path.iterdir())
+    assert child.returncode in (code, -signal.SIGINT) and not list(tmp_path.iterdir())

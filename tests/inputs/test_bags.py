@@ -182,9 +182,9 @@ def test_memory_does_not_grow_with_the_bag(tmp_path, container):
 
 def test_a_written_bag_opens_in_other_tools_and_keeps_a_stamped_command_type(tmp_path):
     path, records = tmp_path / "a.mcap", drive(2)
-    with BagWriter(path, [Topic("/cmd_vel", TWIST_STAMPED)]) as writer:
+    with BagWriter(path) as writer:
         for record in records:
-            writer.write(record)
+            writer.write(record, stamped=True)
     with AnyReader([path]) as reader:
         types = [reader.deserialize(data, c.msgtype).__msgtype__ for c, _, data in reader.messages()]
     assert len(types) == len(records) and types[-1] == TWIST_STAMPED

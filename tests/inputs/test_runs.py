@@ -1,5 +1,7 @@
 import os
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -64,6 +66,18 @@ def test_a_part_that_a_power_loss_left_unusable_does_not_stop_the_rest(tmp_path)
     run = one_run(tmp_path)
     assert plain(run.records()) == plain(drive())
     assert sorted(note.split("/")[-1][:9] for note in run.notes) == ["run_1.mca", "run_2.bag"]
+
+
+def test_what_cannot_be_read_in_a_folder_does_not_stop_the_rest(tmp_path):
+    write(tmp_path / "run.mcap", drive())
+    (tmp_path / "lost+found").mkdir(0)
+    (tmp_path / "theirs.bag").touch(0)
+    (tmp_path / "annexed.bag").symlink_to("nowhere")
+    (tmp_path / "loop").symlink_to("loop")
+    # In a user namespace of its own, even root has no more rights than a file's mode gives.
+    command = ["unshare", "-U", sys.executable, "-m", "corrobot", "inspect", tmp_path]
+    out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "/scan" in out and out.count("cannot be read") == 2 and "annexed.bag: left out" in out
 
 
 def test_a_missing_part_is_named(tmp_path):
