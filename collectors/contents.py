@@ -10,6 +10,8 @@ from corrobot.collectors.records import SECOND, Transform
 from corrobot.collectors.topics import ROLES, choose_topics, split_robots
 from corrobot.collectors.traffic import BlindSpot, ControlCall, GraphChange, Notice, StreamSlice
 
+NO_TRAFFIC = "no ROS or DDS traffic passes this tap"
+
 _LACKS = {
     "scanner": "no laser scans or point clouds: false obstacles go unseen, and nothing checks the wheels",
     "odometry": "no odometry: the LiDAR's motion cannot be checked against the wheels",
@@ -90,9 +92,14 @@ class _Wire:
         return sorted(lines.values(), key=lambda line: (not line.topic, line.topic, line.writer))
 
 
+def unreadable(spots: list[BlindSpot]) -> list[str]:
+    """What the tap saw and could not read, a sentence for each cause."""
+    causes = dict.fromkeys((spot.reason, spot.protocol) for spot in spots)
+    return [_BLIND[reason].format(protocol=protocol or "some") for reason, protocol in causes]
+
+
 def _why_blind(lines: list[TopicLine], discovery: bool, spots: list[BlindSpot]) -> Iterator[str]:
-    for reason, protocol in dict.fromkeys((spot.reason, spot.protocol) for spot in spots):
-        yield _BLIND[reason].format(protocol=protocol or "some")
+    yield from unreadable(spots)
     if any(line.encrypted for line in lines):
         yield _BLIND["encrypted"].format(protocol="rtps")
     if nameless := sum(not line.topic for line in lines):
@@ -154,5 +161,5 @@ def survey(run: Run) -> Contents:
     if not run.has_traffic:
         missing.append("no traffic: add Zeek logs or a capture of the same time to see who sends what")
     elif not (network or wire.discovery or calls or blind):
-        blind.append("no ROS or DDS traffic passes this tap")
+        blind.append(NO_TRAFFIC)
     return Contents(lines, calls, dict(notices), missing, blind)

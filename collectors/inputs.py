@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, combinations, product
 from operator import attrgetter
 from pathlib import Path
@@ -26,6 +27,14 @@ _INPUT = re.compile(r"\.(bag|mcap|db3|pcap|pcapng)(\.\w+)?$")  # names that prom
 _PART = re.compile(r"(.*?)(?:_?[\d_-]{19})?_(\d+)(?:\.[a-z]\w*)+")
 
 
+def _whole(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (pathlib keeps "..", or follows links)
+
+
+def _common(paths: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath(paths))
+
+
 class Run:
     """Sources that overlap in time, or follow each other as the parts of a split recording."""
 
@@ -40,12 +49,19 @@ class Run:
             counts[topic.name, topic.type] += topic.messages
         self.topics = [Topic(name, type, count) for (name, type), count in sorted(counts.items())]
         self._notes = list(notes)
+        self._given: list[Path] = []  # the folders that the user named
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """The file, or the folder that holds all of the run's files."""
-        paths = [Path(os.path.abspath(source.path)) for source in self.sources]  # noqa: PTH100 (no "..")
-        common = Path(os.path.commonpath(paths))
+        """The file, or the folder that holds all of the run's files.
+
+        Inputs that were given apart, such as a bag and Zeek's logs, go by the bag.
+        """
+        paths = [_whole(source.path) for source in self.sources]
+        if not any(map(_common(paths).is_relative_to, self._given)):
+            paths = [_whole(source.path) for source in self.sources if source.topics] or paths
+            paths = paths if _common(paths).joinpath("metadata.yaml").is_file() else paths[:1]
+        common = _common(paths)
         if len(paths) == 1 and common.with_name("metadata.yaml").is_file():
             common = common.parent
         return os.fsencode(common.name or paths[0].name).decode(errors="backslashreplace")
@@ -207,6 +223,14 @@ def _without_doubled_traffic(run: Run) -> Run:
     return Run(kept, run._notes + notes, run.robot)
 
 
+def _without_bag(run: Run) -> int:
+    """For how long no bag covers the run."""
+    uncovered, reached = 0, run.start
+    for bag in (source for source in run.sources if source.topics):
+        uncovered, reached = uncovered + max(bag.start - reached, 0), max(reached, bag.end)
+    return uncovered + run.end - reached
+
+
 def open_runs(paths: Sequence[Path]) -> list[Run]:
     """The runs in some files and folders, earliest first. There is at least one."""
     seen: set[Path] = set()
@@ -230,7 +254,13 @@ def open_runs(paths: Sequence[Path]) -> list[Run]:
         raise InputError("; ".join(notes))
     runs = sorted(map(_without_doubled_traffic, _join(runs)), key=attrgetter("start"))
     runs[0]._notes += notes
+    folders = [_whole(path) for path in paths if path.is_dir()]
     for run in runs:
+        run._given = folders
+        if run.has_traffic and run.topics and (alone := _without_bag(run)) > SPLIT_GAP:
+            run._notes.append(
+                f"{run.name}: {alone / SECOND:.0f} s of its traffic have no bag, and are judged alone"
+            )
         if run.topics and run.start < SIMULATED_BEFORE:
             run._notes.append(
                 f"{run.name}: its clock is simulated or was never set, so its dates are not real"

@@ -91,14 +91,18 @@ def detect(
             source.allow_list = AllowList(**asdict(config.captures))
     casts = [Cast(run, config, robot, topics, usual_topics) for run in runs]
     introduce(casts, topics, tell)
-    for cast in casts:
-        for name in cast.robots:
-            check_fit(name, model_of(name), cast.modalities(name), tell)
+    _check_fits(
+        [(name, model_of(name), cast.modalities(name)) for cast in casts for name in cast.robots], tell
+    )
     whole = max(sum(run.end - run.start for run in runs), 1)
     for cast in casts:
         detectors: dict[str, Detector] = {}
-        shown = cast.run.start
+        shown, pauses = cast.run.start, cast.pauses()
         for record in cast.records():
+            while pauses and pauses[0][0] < record.time:
+                end, name = pauses.pop(0)
+                if name in detectors:
+                    yield from _finish(name, detectors.pop(name), end, tell)
             for name in cast.owners(record):
                 if name not in detectors:
                     hosts = cast.networks(name)
@@ -107,12 +111,31 @@ def detect(
             if record.time - shown > 5 * SECOND:
                 advance((record.time - shown) / whole)
                 shown = record.time
+        ends = {name: end for end, name in reversed(pauses)}
         for name, detector in detectors.items():
-            yield from detector.feed(Tick(cast.run.end))
-            yield from detector.finish()
-            for remark in detector.remarks():
-                tell(f"{name}: {remark}")
+            yield from _finish(name, detector, ends.get(name, cast.run.end), tell)
     pass_on_notes(casts, tell)
+
+
+def _finish(robot: str, detector: Detector, time: int, tell: Tell) -> Iterator[Finding]:
+    yield from detector.feed(Tick(time))
+    yield from detector.finish()
+    for remark in detector.remarks():
+        tell(f"{robot}: {remark}")
+
+
+def _check_fits(robots: Sequence[tuple[str, Model | None, set[Modality]]], tell: Tell) -> None:
+    """One recording that is of no use does not stop a folder of good ones."""
+    misfits = []
+    for robot in robots:
+        try:
+            check_fit(*robot, tell)
+        except InputError as error:
+            misfits.append(error)
+    if misfits and len(misfits) == len(robots):
+        raise misfits[0]
+    for misfit in misfits:
+        tell(str(misfit))
 
 
 def check_fit(robot: str, model: Model | None, present: Collection[Modality], tell: Tell) -> None:
@@ -130,9 +153,7 @@ def check_fit(robot: str, model: Model | None, present: Collection[Modality], te
         return
     known = model.card.modalities
     if not set(known) & set(present):
-        raise InputError(
-            f"{robot}: the model knows only {' and '.join(_WORDS[m] for m in known)}, and the input has none"
-        )
+        raise InputError(f"{robot}: the input has no {words(known)}, and the model knows nothing else")
     if absent := [modality for modality in known if modality not in present]:
         tell(f"{robot}: the input has no {words(absent)}, so attacks that show only there go unseen")
     if extra := [modality for modality in MODALITIES if modality in present and modality not in known]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 
+from corrobot.collectors.contents import NO_TRAFFIC, unreadable
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.inputs import Run
+from corrobot.collectors.inputs import SPLIT_GAP, Run
 from corrobot.collectors.records import SECOND, Telemetry, Topic
-from corrobot.collectors.topics import ROLES, choose_topics, counterparts, split_robots
+from corrobot.collectors.topics import ESSENTIAL, ROLES, choose_topics, counterparts, split_robots
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.config import UNASSIGNED, Config
 from corrobot.detector.findings import MODALITIES, Modality
@@ -41,6 +43,7 @@ class Cast:
         self._fleet = Fleet(config) if config and config.robots else None
         self.robots: dict[str, list[Topic]] = {}
         self._namespaces: dict[str, str] = {}
+        self._saw_traffic = False
         self._listeners: dict[str, list[str]] = {}
         for namespace, topics in ({"": run.topics} if run.robot else split_robots(run.topics)).items():
             usable = {topic.name for topic in topics if topic.type in ROLES and topic.messages}
@@ -74,6 +77,7 @@ class Cast:
             return self._listeners.get(record.topic, ())
         if not self.has_traffic:
             return ()
+        self._saw_traffic = True
         if self._fleet and not self.run.robot:
             return self._fleet.owners(record) or (UNASSIGNED,)
         namespace = record.topic.lstrip("/")
@@ -92,8 +96,23 @@ class Cast:
         return (record for record in own if robot in self.owners(record))
 
     def modalities(self, robot: str) -> set[Modality]:
-        found = {modality for topic in self.robots.get(robot, ()) if (modality := modality_of(topic))}
+        topics = [topic for topic in self.robots.get(robot, ()) if topic.type in ESSENTIAL]
+        found = {modality for topic in topics if (modality := modality_of(topic))}
         return found | {"network"} if self.has_traffic else found
+
+    def pauses(self) -> list[tuple[int, str]]:
+        """Each time at which a robot's bags end and the run goes on, with that robot. Earliest first.
+
+        That is the recorder's silence, not the robot's. Only `corrobot record` listens throughout.
+        """
+        found = []
+        for robot, topics in () if self.run.robot else self.robots.items():
+            names = {topic.name for topic in topics if modality_of(topic)}
+            bags = [source for source in self.run.sources if any(t.name in names for t in source.topics)]
+            ends = accumulate((bag.end for bag in bags), max)
+            nexts = [*(bag.start for bag in bags[1:]), self.run.end]
+            found += [(end, robot) for end, then in zip(ends, nexts, strict=False) if then - end > SPLIT_GAP]
+        return sorted(found)
 
     def baselines(self) -> list[Baseline]:
         seconds = max((self.run.end - self.run.start) / SECOND, 1.0)
@@ -105,6 +124,12 @@ class Cast:
             Baseline(names[robot], partial(self.records, robot), topics, seconds)
             for robot, topics in self.robots.items()
         ]
+
+    def notes(self) -> list[str]:
+        """What reading the records has turned up. No alert means little where the tap was blind."""
+        blind = unreadable(self.run.blind_spots()) if self.has_traffic else []
+        blind += [NO_TRAFFIC] if self.has_traffic and not (blind or self._saw_traffic) else []
+        return self.run.notes + [f"{self.run.name}: {text}" for text in blind]
 
     def announce(self, tell: Tell) -> None:
         for baseline in self.baselines():
@@ -127,5 +152,5 @@ def introduce(casts: Sequence[Cast], wanted: Collection[str], tell: Tell) -> Non
 
 def pass_on_notes(casts: Sequence[Cast], tell: Tell) -> None:
     """Say what reading the inputs has turned up."""
-    for note in dict.fromkeys(note for cast in casts for note in cast.run.notes):
+    for note in dict.fromkeys(note for cast in casts for note in cast.notes()):
         tell(note)

@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from corrobot import api
 from corrobot.cli import COMMANDS
 from corrobot.collectors.bags import BagWriter
-from corrobot.collectors.records import Odometry, Transform
+from corrobot.collectors.inputs import open_runs
+from corrobot.collectors.records import SECOND, Command, Odometry, Transform
 from corrobot.commands.demo import DATA
 from corrobot.marks import read_marks
 from tests.detector.drives import altered, drive
 
 COMMAND = [sys.executable, "-m", "corrobot"]
+CAPTURES = Path(__file__).parents[1] / "zeek/captures"
 
 
 def alerts(output):
@@ -53,11 +55,35 @@ def test_either_half_of_the_input_works_alone_and_says_what_it_lacks(corrobot):
     assert alerts(out)[-1]["corrobot"]["pattern"] == "interception" and "there is no model" in err
 
 
+def test_a_bag_that_ends_before_the_logs_is_no_silent_robot(corrobot):
+    (run,) = open_runs([DATA / "clean/robot.mcap"])
+    name = bag("tuesday.mcap", (record for record in run.records() if record.time < run.start + 20 * SECOND))
+    _, out, err = corrobot("detect", name, DATA / "clean/zeek", "--model", "husky.model")
+    assert alerts(out) == [] and "s of its traffic have no bag" in err
+    assert {event["host"]["name"] for event in map(json.loads, out.splitlines())} == {"tuesday"}
+
+    Path("saved").mkdir()
+    shutil.copytree(DATA / "clean/zeek", "saved/zeek")
+    Path(name).rename("saved/telemetry.mcap")
+    Path("saved/corrobot.json").write_text('{"format": 1, "robot": "husky-1"}')
+    (alert,) = alerts(corrobot("detect", "saved", "--model", "husky.model")[1])
+    assert alert["corrobot"]["pattern"] == "silent_while_moving"
+
+
 def test_a_model_that_does_not_fit_is_said_so(corrobot):
     corrobot("train", DATA / "clean/zeek", "--model", "wire.model")
     assert "trained without LiDAR scans" in corrobot("detect", DATA / "clean", "--model", "wire.model")[2]
     code, _, err = corrobot("detect", DATA / "clean/robot.mcap", "--model", "wire.model")
-    assert code == 1 and "knows only network traffic" in err
+    assert code == 1 and "has no network traffic, and the model knows nothing else" in err
+
+
+def test_an_input_with_nothing_to_judge_is_said_so_and_stops_no_other(corrobot):
+    name = bag("teleop.mcap", [Command(10**18 + n, "/cmd_vel", 1.0, 0.0) for n in range(9)])
+    code, _, err = corrobot("detect", name, "--model", "husky.model")
+    assert code == 1 and "has no LiDAR scans or odometry" in err
+    code, out, err = corrobot("detect", name, DATA / "attacked", "--model", "husky.model")
+    assert code == 0 and alerts(out) and "teleop: the input has no" in err
+    assert "zenoh traffic was seen, and is not decoded" in corrobot("detect", CAPTURES / "zenoh.pcap.xz")[2]
 
 
 def test_a_config_gives_the_model_the_name_and_the_output(corrobot):
@@ -148,7 +174,7 @@ def test_traffic_that_belongs_to_no_robot_is_not_learned(corrobot):
 
 
 def test_the_configs_allow_list_applies_to_a_capture(corrobot):
-    capture = Path(__file__).parents[1] / "zeek/captures/rosbridge.pcap.xz"
+    capture = CAPTURES / "rosbridge.pcap.xz"
     Path("c.yaml").write_text(
         "robots: [{name: a, headers: {Authorization: '${NOT_SET_ANYWHERE}'}}]\n"
         "captures: {allowed_publishers: 10.1.0.0/16}"
