@@ -3,6 +3,7 @@
 Run `python -m benchmarks.zeek [rtps] [other] [flood]`. The RTPS part needs ../shared.
 """
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -10,36 +11,60 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 from random import Random
+from statistics import median
+from subprocess import DEVNULL, PIPE
+
+import numpy as np
 
 from corrobot.collectors.traffic import StreamSlice
 from corrobot.collectors.zeek import read_logs
-from tests.zeek import packets, rtps
+from tests.zeek import packets, rtps, websocket
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "zeek_scripts"
 CAPTURES = ROOT.parent / "shared/captures"
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
 START = 1.8e9
+CHUNK = 1 << 20  # bytes in a pipe
 FIELDS = (
     *("frame.time_epoch", "eth.src", "eth.dst", "ip.src", "ip.dst", "udp.srcport", "udp.dstport"),
     *("rtps.guidPrefix.src", "rtps.sm.id", "rtps.sm.wrEntityId", "rtps.sm.seqNumber"),
     *("rtps.sm.octetsToNextHeader", "rtps.info_ts.timestamp", "rtps.data_frag.sample_size"),
     *("rtps.param.topicName", "rtps.param.typeName"),
 )
+# Prints the CPU seconds from the first packet to the end of the last connection.
+PAST_START_UP = """
+global started: interval;
+function used(): interval { local now = get_proc_stats(); return now$user_time + now$system_time; }
+event network_time_init() { started = used(); }
+event zeek_done() &priority=-100 { print interval_to_double(used() - started); }
+"""
 
 
-def usage(command, folder):
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return used
+def side_by_side(commands, folder, feed=()):
+    """Each command's CPU seconds and output. They share one core, and so every mood of the machine."""
+    core, started = str(max(os.sched_getaffinity(0))), []
+    for number, command in enumerate(commands):
+        (own := folder / str(number)).mkdir(exist_ok=True)
+        with (own / "output").open("w") as output:
+            pinned = ["taskset", "-c", core, *command]
+            process = subprocess.Popen(pinned, cwd=own, stdin=PIPE, stdout=output, stderr=DEVNULL)
+        fcntl.fcntl(process.stdin, fcntl.F_SETPIPE_SZ, CHUNK)
+        started.append((own, process))
+    for turn, chunk in enumerate(feed):
+        for number in range(len(started)):  # none is always the first to be served
+            started[(turn + number) % len(started)][1].stdin.write(chunk)
+    for _, process in started:
+        process.stdin.close()
+    for own, process in started:
+        _, status, used = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit(f"{process.args} failed")
+        yield used.ru_utime + used.ru_stime, own / "output"
 
 
-def cpu_seconds(commands, folder):
-    """The least of several rounds, taken in turn so that all share the machine's moods."""
-    rounds = [[usage(command, folder) for command in commands] for _ in range(ROUNDS)]
-    return [min(used.ru_utime + used.ru_stime for used in column) for column in zip(*rounds, strict=True)]
+def spread(figures, form):
+    return f"{median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
 
 
 def repeated(capture, clouds, times):
@@ -63,62 +88,86 @@ def repeated(capture, clouds, times):
 
 
 def against_tshark(folder):
-    print(f"{'RTPS, CPU seconds':34} messages  tshark  zeek -b  ratio   zeek  ratio")
+    print(f"{'RTPS':30}messages  tshark, CPU s  {'zeek -b, of that':22}default zeek")
     for name in "ros2_cyclone", "ros2_fastdds3_kilted":
         for clouds, times in (False, 200), (True, 150):
             capture = packets.write(folder / "x.pcap", repeated(CAPTURES / f"{name}.pcap", clouds, times))
             tshark = ["tshark", "-n", "-r", capture, "-Y", "rtps", "-T", "fields"]
             tshark += [word for field in FIELDS for word in ("-e", field)]
             zeek = ["-C", "-r", capture, PACKAGE]
-            peer, bare, default = cpu_seconds([tshark, ["zeek", "-b", *zeek], ["zeek", *zeek]], folder)
-            slices = (record for record in read_logs([folder]) if isinstance(record, StreamSlice))
+            commands = ["zeek", "-b", *zeek], ["zeek", *zeek], tshark
+            rounds = [[seconds for seconds, _ in side_by_side(commands, folder)] for _ in range(ROUNDS)]
+            slices = (record for record in read_logs([folder / "0"]) if isinstance(record, StreamSlice))
             print(
-                f"{name + (', clouds' if clouds else ', small'):34}{sum(s.published for s in slices):9}"
-                f"{peer:8.2f}{bare:9.2f}{bare / peer:7.2f}{default:7.2f}{default / peer:7.2f}",
+                f"{name + (', clouds' if clouds else ', small'):30}{sum(s.published for s in slices):8}"
+                f"{median(peer for _, _, peer in rounds):15.2f}",
+                *(f" {spread([turn[zeek] / turn[2] for turn in rounds], '.2f')} " for zeek in (0, 1)),
                 flush=True,
             )
 
 
 def other_traffic():
+    """Each kind, and how often to replay it to keep a default Zeek busy. High ports cost the package most."""
     noise = Random(1).randbytes(20_000_000)
 
     def ends(number, port):
-        return (f"10.1.{number >> 8 & 255}.{number & 255}", 20_000 + number % 40_000), ("10.2.0.1", port)
+        return (f"10.1.{number >> 8 & 255}.{number & 255}", 20_000 + number), ("10.2.0.1", port)
 
     def streams(count, port, exchanges, **options):
         for number in range(count):
-            yield from packets.connection(START + number, *ends(number, port), exchanges, 1e-5, **options)
+            start = START + number * 20 / count
+            yield from packets.connection(start, *ends(number, port), exchanges, 1e-5, **options)
 
-    def datagrams(count, each):
+    def datagrams(count, each, size):
         for number in range(count * each):
-            payload = noise[number : number + 1200]
+            payload = noise[number : number + size]
             yield packets.datagram(START + number * 1e-4, *ends(number // each, 5004), payload)
 
     def page(size):
         reply = b"HTTP/1.1 200 OK\r\nServer: x\r\nContent-Length: %d\r\n\r\n" % size + noise[:size]
         return [(True, b"GET /file HTTP/1.1\r\nHost: example\r\nAccept: */*\r\n\r\n"), (False, reply)]
 
+    def chat(messages):
+        return websocket.session([{"say": "hello"}] * messages, answered=True)
+
     return {
-        "bulk TCP": streams(10, 5201, [(True, noise)]),
-        "bulk TCP, joined under way": streams(10, 5201, [(True, noise)], handshake=False),
-        "bulk UDP": datagrams(10, 20_000),
-        "HTTP downloads": streams(10, 80, page(10_000_000)),
-        "short HTTP connections": streams(5_000, 8080, page(2000)),
-        "short UDP flows": datagrams(10_000, 2),
+        "bulk TCP": (streams(2, 5201, [(True, noise)]), 50),
+        "bulk TCP, joined under way": (streams(2, 5201, [(True, noise)], handshake=False), 50),
+        "bulk UDP": (datagrams(2, 20_000, 1200), 40),
+        "HTTP downloads": (streams(2, 8080, page(10_000_000)), 50),
+        "short HTTP connections": (streams(1000, 8080, page(2000)), 4),
+        "short TCP connections": (streams(1000, 5201, [(True, noise[:100]), (False, noise[100:300])]), 15),
+        "short UDP flows": (datagrams(5000, 2, 100), 6),
+        "long WebSocket sessions": (streams(10, 8080, chat(1000)), 30),
+        "short WebSocket sessions": (streams(1000, 8080, chat(10)), 3),
     }
 
 
+def replayed(traffic, times, folder):
+    """A capture in chunks, with the traffic again every ten minutes, when Zeek has forgotten it."""
+    data = np.fromfile(packets.write(folder / "x.pcap", traffic), np.uint8)
+    sizes = [16 + len(packet.frame) for packet in traffic]
+    stamps = np.cumsum([24, *sizes[:-1]])[:, None] + np.arange(4)
+    seconds = data[stamps].view("<u4")
+    for turn in range(times):
+        data[stamps] = (seconds + 600 * turn).view(np.uint8)
+        yield from (data[at : at + CHUNK] for at in range(24 if turn else 0, len(data), CHUNK))
+
+
 def on_other_traffic(folder):
-    print(f"\n{'No ROS, CPU seconds past start-up':34}{'zeek':>8}{'with it':>9}{'added':>7}")
-    empty = packets.write(folder / "empty.pcap", [])
-    for name, traffic in other_traffic().items():
-        capture = packets.write(folder / "x.pcap", traffic)
-        commands = [
-            ["zeek", "-C", "-r", file, *more] for more in ([], [PACKAGE]) for file in (capture, empty)
-        ]
-        alone, its_start, loaded, our_start = cpu_seconds(commands, folder)
-        alone, loaded = alone - its_start, loaded - our_start
-        print(f"{name:34}{alone:8.2f}{loaded:9.2f}{loaded / alone - 1:7.0%}", flush=True)
+    """A second Zeek without the package shows what can be resolved."""
+    print(f"\n{'No ROS':30}zeek, CPU s  {'the package adds':26}a second zeek differs by")
+    zeek = ["zeek", "-C", "-r", "-", "-e", PAST_START_UP]
+    for name, (made, times) in other_traffic().items():
+        traffic, rounds = list(made), []
+        for _ in range(ROUNDS):
+            ran = side_by_side([zeek, [*zeek, PACKAGE], zeek], folder, replayed(traffic, times, folder))
+            rounds.append([float(output.read_text()) for _, output in ran])
+        print(
+            f"{name:30}{median(turn[0] for turn in rounds):11.2f}",
+            *(f" {spread([turn[other] / turn[0] - 1 for turn in rounds], '+.1%'):24}" for other in (1, 2)),
+            flush=True,
+        )
 
 
 def flood(identities):
@@ -140,7 +189,7 @@ def flood(identities):
 
 def under_flood(folder, identities=1_000_000):
     """Through a pipe, so that Zeek's memory can be read as the flood goes on."""
-    zeek = subprocess.Popen(["zeek", "-b", "-C", "-r", "-", PACKAGE], cwd=folder, stdin=subprocess.PIPE)
+    zeek = subprocess.Popen(["zeek", "-b", "-C", "-r", "-", PACKAGE], cwd=folder, stdin=PIPE)
 
     def watched():
         for number, packet in enumerate(flood(identities)):

@@ -14,6 +14,15 @@ export {
 	## Text from the wire is cut to this many bytes.
 	const max_name_length = 256 &redef;
 
+	## Zero stands for "no time" on the paths that run for each message.
+	const never = double_to_time(0.0);
+
+	## The addresses of groups.
+	const multicast = {
+		224.0.0.0/4,
+		[ff00::]/8
+	};
+
 	## Who sent a packet to whom, whoever began the connection.
 	type Flow: record {
 		## The connection's unique ID.

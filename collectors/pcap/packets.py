@@ -73,6 +73,13 @@ def _route(fields: bytes, marker: bytes, ports: bytes, protocol: int, hops: int,
     )
 
 
+def reverse(route: Route) -> Route:
+    """How an answer travels, if it comes straight back."""
+    flow, half = route.flow, len(route.back) - 4
+    fields = f"{flow.destination_mac}\t{flow.source_mac}\t".encode()
+    return _route(fields, route.back[:half], route.back[half:], _TCP if route.tcp else _UDP, 64, False)
+
+
 def _ipv6(frame: bytes, at: int) -> tuple[int, int, int, int, int, int]:
     """The protocol, hop limit, start and end of the payload, and the fragment's id and place as in IPv4."""
     length, protocol, hops = _IPV6(frame, at)

@@ -68,12 +68,14 @@ class Protocols:
 
     def _choose(self, route: Route, data: bytes, from_start: bool, reader: Reader | None) -> Reader | None:
         flow, tap = route.flow, self._tap
-        if reader and (not isinstance(reader, Tcpros) or reader.is_ros):
+        if reader and not reader.tentative:
             return reader
         if data.startswith(b"POST "):
             return XmlRpc(tap, self._control, route)
-        if data.startswith(b"GET "):
-            return rosbridge.Rosbridge(tap, self._control, route)
+        if data.startswith(b"GET ") or (not from_start and rosbridge.is_under_way(data)):
+            return rosbridge.Rosbridge(tap, self._control, route, data)
+        if reader:
+            return reader
         if flow.destination_port == rosbridge.PORT and _TLS_HELLO.match(data):
             tap.blind(flow, "rosbridge", "encrypted")
         elif _ZENOH_INIT.match(data) and data[0] + 2 == len(data):
@@ -84,5 +86,5 @@ class Protocols:
         elif HEADER_START.match(data) or (
             not from_start and min(flow.source_port, flow.destination_port) >= 1024
         ):
-            return reader or Tcpros(tap, self._control, self._publishers)
-        return reader
+            return Tcpros(tap, self._control, self._publishers)
+        return None

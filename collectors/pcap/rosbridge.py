@@ -1,104 +1,99 @@
 """rosbridge sessions: what each client publishes, subscribes to and calls."""
 
 import json
-
-from websockets.extensions import Extension
-from websockets.frames import DATA_OPCODES, Frame
-from websockets.protocol import Protocol, Side
+import re
 
 from corrobot.collectors.messages import ros2_type
 from corrobot.collectors.pcap.control import Control
-from corrobot.collectors.pcap.packets import Route
+from corrobot.collectors.pcap.packets import Route, reverse
 from corrobot.collectors.pcap.tap import Meter, Table, Tap, ends_of, printable
 from corrobot.collectors.pcap.tcp import Reader
+from corrobot.collectors.pcap.websocket import Client, begins_object
 from corrobot.collectors.traffic import ControlCall, GraphChange, Role
 
 PORT = 9090  # where a session that cannot be read is taken for rosbridge
-MAX_OPERATION = 64 << 20  # bytes
 MAX_TOPICS = 1024
-_MAX_HANDSHAKE = 1 << 16
-_MAX_FOREIGN = 20  # messages, before a WebSocket is left alone
 _ROLES: dict[str, Role] = {
     "advertise": "publisher",
     "advertise_service": "service",
     "subscribe": "subscriber",
 }
+# A server's frame that begins a published message, in JSON or in CBOR.
+_SERVED = re.compile(
+    rb"[\x01\x02\x81\x82](?:[\0-\x7d]|\x7e..|\x7f.{8})"
+    rb'(?:\{"op": ?"publish", ?"topic": ?"([^"]+)|\xa3bopgpublishetopic(?:\x78(.)|([\x61-\x77])))',
+    re.DOTALL,
+)
 
 
-def _operation(message: bytearray) -> list[str]:
+def _operation(message: bytes) -> list[str]:
     """Its op, the topic or service that it names, and the type."""
     try:
         members = json.loads(message)
-        texts = members["op"], members.get("service") or members["topic"], members.get("type") or ""
+        texts = members["op"], members.get("service") or members.get("topic") or "", members.get("type") or ""
         return [printable(text.encode()) for text in texts]
     except (ValueError, RecursionError, TypeError, KeyError, AttributeError):
         return ["", "", ""]
 
 
-class _SkipCompressed(Extension):
-    """Empties compressed frames, which Zeek cannot read either. A client may mix them with plain ones."""
+def _served_topic(data: bytes) -> str:
+    if not (served := _SERVED.match(data)):
+        return ""
+    if served[1]:
+        return printable(served[1].replace(b"\\/", b"/"))
+    return printable(data[served.end() :][: served[2][0] if served[2] else served[3][0] & 0x1F])
 
-    seen = False
 
-    def decode(self, frame: Frame, *, max_size: int | None = None) -> Frame:
-        self.seen |= frame.rsv1
-        return Frame(frame.opcode, b"", frame.fin) if frame.rsv1 else frame
-
-    def encode(self, frame: Frame) -> Frame:
-        return frame
+def is_under_way(data: bytes) -> bool:
+    """Whether a segment shows a session whose handshake the tap has missed."""
+    return begins_object(data) or bool(_served_topic(data))
 
 
 class Rosbridge(Reader):
-    def __init__(self, tap: Tap, control: Control, route: Route) -> None:
-        self._tap, self._control, self._route = tap, control, route
-        self._buffer = bytearray()  # the handshake, and then each message
-        self._socket: Protocol | None = None
-        self._compression = _SkipCompressed()
-        self._foreign = 0
+    def __init__(self, tap: Tap, control: Control, route: Route, data: bytes) -> None:
+        """`data` is the first segment that it will read."""
+        self._tap, self._control = tap, control
+        self._route = reverse(route) if _served_topic(data) else route
+        self._joined = not data.startswith(b"GET ")  # whether the tap may have missed subscriptions
+        self._client = Client(in_handshake=not self._joined)
         self._held: Table[tuple[Role, str], str] = Table(MAX_TOPICS)  # the type, by role and name
         self._meters: Table[str, Meter] = Table(MAX_TOPICS)
 
     def read(self, route: Route, data: bytes) -> None:
-        if route.forth != self._route.forth:
-            return
-        if self._socket is None:
-            self._buffer += data
-            handshake, ended, data = bytes(self._buffer).partition(b"\r\n\r\n")
-            self.done = b"websocket" not in handshake.lower() if ended else len(handshake) > _MAX_HANDSHAKE
-            if self.done or not ended:
-                return
-            self._socket = self._listen()
-        self._socket.receive_data(data)
-        self._socket.data_to_send()  # its answers go nowhere
-        for frame in self._socket.events_received():
-            if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
-                self._buffer += frame.data
-                if frame.fin and self._buffer:
-                    self._read_operation(self._buffer)
-                    self._buffer.clear()
-        if self._compression.seen and (self._held or route.flow.destination_port == PORT):
-            self._tap.blind(route.flow, "rosbridge", "compressed")
+        if route.forth == self._route.forth:
+            self._read_client(data)
+        elif self._joined and (topic := _served_topic(data)):
+            self._take("subscribe", topic, "", 0)
+        elif not data.startswith((b"HTTP", b"\x89")):  # rosbridge never speaks first, but for its pings
+            self.done = self._may_be_foreign()
 
     def lose(self, route: Route, size: int) -> None:
-        if route.forth == self._route.forth and self._socket:  # most segments start with a frame
-            self._socket = self._listen()
+        if route.forth == self._route.forth:
+            self._client, self._joined = Client(in_handshake=False), True
 
     def close(self) -> None:
         for role, name in list(self._held):
             self._set_role(role, name, "", present=False)
 
-    def _listen(self) -> Protocol:
-        self._buffer.clear()
-        socket = Protocol(Side.SERVER, max_size=MAX_OPERATION)
-        socket.extensions = [self._compression]
-        return socket
+    def _may_be_foreign(self) -> bool:
+        return not self._held and self._route.flow.destination_port != PORT
 
-    def _read_operation(self, message: bytearray) -> None:
-        op, name, type = _operation(message)
+    def _read_client(self, data: bytes) -> None:
+        for message in self._client.read(data):
+            op, name, type = _operation(message or b"")
+            if not op and self._may_be_foreign():
+                self.done = True
+                return
+            if message is None:
+                self._tap.blind(self._route.flow, "rosbridge", "compressed")
+            if op == "unsubscribe":  # messages that were under way would show the subscription anew
+                self._joined = False
+            self._take(op, name, type, len(message or b""))
+        self.done = self._client.is_plain_http
+
+    def _take(self, op: str, name: str, type: str, size: int) -> None:
         role = _ROLES.get(op.removeprefix("un"))
         if not name or not (role or op in ("publish", "call_service")):
-            self._foreign += 1
-            self.done = self._foreign >= _MAX_FOREIGN and not self._held
             return
         name = "/" + name.removeprefix("/")  # rosbridge resolves a relative name from the root
         self._set_role("participant", "", "", present=True)
@@ -107,7 +102,7 @@ class Rosbridge(Reader):
         elif op == "call_service":
             self._control.service_call(name, **self._tap.seen(self._route.flow, "rosbridge"))
         else:
-            self._count(name, len(message))
+            self._count(name, size)
 
     def _count(self, topic: str, size: int) -> None:
         flow = self._route.flow

@@ -20,6 +20,7 @@ class Reader:
     """Reads one connection. `route.forth` tells its directions apart."""
 
     done = False  # whether it wants no more
+    tentative = False  # whether each segment may still show that another reader is the right one
 
     def read(self, route: Route, data: bytes) -> None:
         """The next bytes of one direction."""
@@ -48,7 +49,7 @@ class _Connection(Struct):
     reader: Reader | None = None
 
 
-# Of a direction's route, first bytes, whether those are the true first, and the reader so far.
+# Of a direction's route, its next bytes, whether all before them were seen, and the reader so far.
 Chooser = Callable[[Route, bytes, bool, Reader | None], Reader | None]
 
 
@@ -115,7 +116,7 @@ class Tcp:
             if not (data := data[back:]):
                 return
         side.next += len(data)
-        if side.fresh:
+        if side.fresh or (connection.reader and connection.reader.tentative):
             side.fresh = False
             connection.reader = self._choose(route, data, side.from_start, connection.reader)
         if connection.reader and not connection.reader.done:

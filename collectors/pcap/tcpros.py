@@ -55,7 +55,7 @@ def _starts_with_header(definition: bytes) -> bool:
 
 class Tcpros(Reader):
     def __init__(self, tap: Tap, control: Control, publishers: Publishers) -> None:
-        self.is_ros = False
+        self.tentative = True
         self._tap, self._control, self._publishers = tap, control, publishers
         self._sides: defaultdict[bytes, _Side] = defaultdict(_Side)
         self._stream: Stream | None = None
@@ -69,7 +69,7 @@ class Tcpros(Reader):
         side = self._sides[route.forth]
         side.segments += 1
         if side.segments == 1 and HEADER_START.match(data):
-            side.header, self.is_ros = bytearray(), True
+            side.header, self.tentative = bytearray(), False
         if side.header is not None:
             if rest := self._read_header(route, side, side.header, data):
                 self.read(route, rest)
@@ -143,7 +143,7 @@ class Tcpros(Reader):
         elif type in (TF, "tf/msg/tfMessage"):
             stamp_at = TRANSFORM_STAMP
         stream = self._stream = Stream(self._tap, route, stamp_at, topic, type, node)
-        self.is_ros = True
+        self.tentative = False
         if topic:
             key = route.flow.source, route.flow.source_port, topic
             stream.publisher = self._publishers.put(key, self._publishers.get(key) or Publisher())
@@ -177,4 +177,4 @@ class Tcpros(Reader):
         elif start >= side.due:
             side.fitted = 0
         both_ways = min(side.segments, self._sides[route.back].segments) > 3
-        self.done = not self.is_ros and (side.segments > MAX_PROBED or both_ways)
+        self.done = self.tentative and (side.segments > MAX_PROBED or both_ways)

@@ -1,13 +1,13 @@
 """Made-up traffic, one scene for each thing that a capture can show."""
 
 import gzip
-import json
 import struct
 import xmlrpc.client
 
+import cbor2
 from websockets.frames import Frame, Opcode
 
-from tests.zeek import rtps
+from tests.zeek import rtps, websocket
 from tests.zeek.packets import connection, datagram
 
 START = 1_800_000_000
@@ -132,12 +132,16 @@ def ros1_topic(count=40, size=3000, port=50000, subscriber=BASE, varied=False):
     return list(connection(START, (subscriber, port), (ROBOT, 41000), exchanges, step=0.02))
 
 
-def call(time, source, destination, method, *arguments, pack=False, port=11311):
+def request(method, *arguments, pack=False):
     body = xmlrpc.client.dumps(arguments, method).encode()
     body, encoding = (gzip.compress(body), b"Content-Encoding: gzip\r\n") if pack else (body, b"")
     head = b"POST /RPC2 HTTP/1.1\r\nHost: m\r\nContent-Type: text/xml\r\n%sContent-Length: %d\r\n\r\n"
+    return head % (encoding, len(body)) + body
+
+
+def call(time, source, destination, method, *arguments, pack=False, port=11311):
     exchanges = [
-        (True, head % (encoding, len(body)) + body),
+        (True, request(method, *arguments, pack=pack)),
         (False, b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"),
     ]
     client = source, 30000 + round(time * 100)
@@ -180,26 +184,43 @@ def ros1_service():
     return list(connection(START, (BASE, 50001), (ROBOT, 41001), exchanges))
 
 
-def rosbridge(compressed=()):
-    upgrade = b"Upgrade: websocket\r\nConnection: Upgrade\r\n"
-    exchanges = [
-        (
-            True,
-            b"GET / HTTP/1.1\r\nHost: r\r\n"
-            + upgrade
-            + b"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n",
-        ),
-        (False, b"HTTP/1.1 101 Switching Protocols\r\n" + upgrade + b"\r\n"),
-    ]
+def rosbridge(compressed=(), port=9090, first=()):
+    exchanges = websocket.session(first)
     for operation in [
         {"op": "subscribe", "topic": "/scan", "type": "sensor_msgs/LaserScan"},
         *[{"op": "publish", "topic": "cmd_vel", "msg": {"linear": {"x": 1}}}] * 3,
         {"op": "call_service", "service": "/rosapi/topics"},
     ]:
-        frame = Frame(Opcode.TEXT, json.dumps(operation).encode()).serialize(mask=True)
+        _, frame = websocket.frame(operation)
         exchanges.append((True, bytes([frame[0] | 0x40 * (operation["op"] in compressed)]) + frame[1:]))
     exchanges += [(True, Frame(opcode, b"").serialize(mask=True)) for opcode in (Opcode.PING, Opcode.CLOSE)]
-    return list(connection(START, (INTRUDER, 50002), (ROBOT, 9090), exchanges))
+    return list(connection(START, (INTRUDER, 50002), (ROBOT, port), exchanges))
+
+
+def rosbridge_in_pieces():
+    stream = websocket.frame({"op": "publish", "topic": "/cmd_vel"})[1] * 3
+    return list(
+        connection(START, (BASE, 50002), (ROBOT, 9090), [*websocket.HANDSHAKE, (True, stream)], segment=5)
+    )
+
+
+def rosbridge_viewer():
+    """Joined inside a message, in a session whose client says nothing more."""
+    long = "/robot_1/front_laser/scan_filtered"
+    exchanges = [(False, b"\xee" * 1200), websocket.frame({"op": "publish", "topic": "/odom"}, False)]
+    for topic in "/scan", long:
+        message = cbor2.dumps({"op": "publish", "topic": topic, "msg": bytes(2000)})
+        exchanges.append((False, Frame(Opcode.BINARY, message).serialize(mask=False)))
+    return list(connection(START, (BASE, 50002), (ROBOT, 8123), exchanges, handshake=False))
+
+
+def calls_joined_late():
+    """The first bytes that the tap sees are the end of a call, and a gzipped reply."""
+    reply = gzip.compress(xmlrpc.client.dumps(([1, "", "hunter2"],), methodresponse=True).encode())
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(reply)
+    turn = [(True, request("getParam", "/nav", "/password")), (False, head + reply)]
+    exchanges = [(True, b"</params></methodCall>"), turn[1], *turn * 2]
+    return list(connection(START, (ROBOT, 50003), (BASE, 11311), exchanges, handshake=False))
 
 
 SCENES = {
@@ -238,6 +259,12 @@ SCENES = {
     "enumeration": enumeration,
     "rosbridge": rosbridge,
     "rosbridge compressed": lambda: rosbridge(compressed=["subscribe", "call_service"]),
+    "rosbridge after rubbish": lambda: rosbridge(first=["rubbish"] * 30),
+    "rosbridge in pieces": rosbridge_in_pieces,
+    "rosbridge lossy": lambda: [p for i, p in enumerate(rosbridge()) if i != 9],
+    "rosbridge viewer": rosbridge_viewer,
+    "other websocket": lambda: rosbridge(port=8123, first=[{"say": "hello"}]),
+    "calls joined late": calls_joined_late,
     "zenoh": lambda: [datagram(START, (ROBOT, 5000), ("224.0.0.224", 7446), b"\x01\x09\x03")],
     "no ros": lambda: [datagram(START, (ROBOT, 5000), (BASE, 5001), b"hello")],
 }

@@ -27,7 +27,7 @@ CAPTURES = [
     "ros2_fastdds2_to_cyclone.pcap",
     "ros2_fastdds3_kilted.pcap",
 ]
-ROUGH = ("ros1 lossy", "ros1 in the middle")
+ROUGH = ("ros1 lossy", "ros1 in the middle", "rosbridge lossy")
 
 
 def comparable(records):

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections import Counter
 from ipaddress import ip_address
-from random import Random
 
 import pytest
 
@@ -186,19 +185,6 @@ def test_traffic_from_another_time_is_said_to_be_apart(tmp_path, capture):
     first, second = open_runs([capture, bag])
     assert (first.has_traffic, second.has_traffic) == (False, True)
     assert "overlaps no bag" in second.notes[0]
-
-
-@pytest.mark.parametrize("name", ["ros1_tcpros", "ros2_cyclone", "ros2_fastdds3_kilted"])
-def test_a_tap_that_drops_one_packet_in_a_hundred_still_counts(shared, tmp_path, name):
-    whole, random = shared / f"captures/{name}.pcap", Random(1)
-    # By writer, because the lost packet may be the one that names it.
-    topics = {r.writer: r.topic for r in one_run(whole).records() if isinstance(r, StreamSlice)}
-    found = Counter()
-    kept = [packet for packet in packets.read(whole) if random.random() > 0.01]
-    for record in one_run(packets.write(tmp_path / "a.pcap", kept)).records():
-        if isinstance(record, StreamSlice):
-            found[topics[record.writer]] += record.published
-    assert [found[t] for t in ("/scan", "/points", "/odom")] == pytest.approx([200, 20, 400], rel=0.05)
 
 
 def test_a_config_ini_in_the_working_directory_is_ignored(capture):

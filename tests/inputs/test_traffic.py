@@ -47,6 +47,9 @@ def test_a_slice_has_the_figures_of_its_second(scene, name):
         ("ros1 joined late", "", 35, 35),
         ("rosbridge", "/cmd_vel", 3, 3),
         ("rosbridge compressed", "/cmd_vel", 3, 3),
+        ("rosbridge after rubbish", "/cmd_vel", 3, 3),
+        ("rosbridge in pieces", "/cmd_vel", 3, 3),
+        ("rosbridge lossy", "/cmd_vel", 2, 2),
     ],
 )
 def test_each_message_counts_once(scene, name, topic, published, messages):
@@ -95,10 +98,20 @@ def test_graph_changes(scene, name, changes):
     assert [(c.role, c.topic, c.node, c.present) for c in only(scene(name), GraphChange)] == changes
 
 
+def test_a_silent_rosbridge_client_shows_in_what_it_is_sent(scene):
+    changes = [
+        c for c in only(scene("rosbridge viewer"), GraphChange) if c.role == "subscriber" and c.present
+    ]
+    assert [c.topic for c in changes] == ["/odom", "/scan", "/robot_1/front_laser/scan_filtered"]
+    assert {(c.flow.source, c.flow.destination_port) for c in changes} == {(BASE, 8123)}
+
+
 @pytest.mark.parametrize(
     ("name", "calls"),
     [
         ("parameter call", [("set_parameters", "set_parameter", "max_speed")]),
+        ("calls joined late", [("getParam", "read", "/password")] * 2),
+        ("other websocket", []),
         ("ros1 service", [("set_param", "set_parameter", "/driver/set_param")] * 2),
         ("rosbridge", [("publish", "publish", "/cmd_vel"), ("topics", "read", "/rosapi/topics")]),
         (
@@ -172,6 +185,7 @@ def dissected(scene):
         "ros1 service",
         "master calls",
         "rosbridge",
+        "rosbridge viewer",
     )
     return [list(packets(scene(name).sources[0].path, [])) for name in names]
 

@@ -138,6 +138,14 @@ def fastdds_server(stage):
     stage.ros2(net.attacker, "listener", 25, **client).wait(60)
 
 
+def fastdds_takeover(stage):
+    stage.ros2(stage.net.autonomy, "listener", 120)
+    talker = stage.ros2(stage.net.sensor, "talker", 20)
+    time.sleep(11)
+    stage.ros2(stage.net.attacker, "talker", 7).wait(60)
+    talker.wait(60)
+
+
 def fastdds_two_interfaces(stage):
     """The talker's host is on the network twice."""
     net = stage.net
@@ -204,7 +212,7 @@ def in_lab(scenario, stack, folder):
 
 
 SCENES = (ros1_healthy, ros1_takeover, ros1_ipv6, udpros, rosbridge, zenoh)
-SCENES += (fastdds_server, fastdds_two_interfaces, cyclone_ipv6, cyclone_clouds)
+SCENES += (fastdds_server, fastdds_takeover, fastdds_two_interfaces, cyclone_ipv6, cyclone_clouds)
 CAPTURES = {
     **{scene.__name__: partial(staged, scene) for scene in SCENES},
     "secure_datagrams": partial(staged, partial(secure, "ENCRYPT", "NONE", "NONE")),

@@ -12,29 +12,39 @@ from tests.zeek.test_rtps import TRUE_COUNTS
 
 
 def with_loss(traffic, seed):
-    """Spares the one-off announcements, without which a stream is measured but has no name."""
     random = Random(seed)
-    return [p for p in traffic if random.random() > 0.01 or b"rt/" in p.frame or b"DDSPerf" in p.frame]
+    return [packet for packet in traffic if random.random() > 0.01]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(3, 6))
 @pytest.mark.parametrize("name", ["ros1_tcpros", "ros2_cyclone", "ros2_fastdds3_kilted"])
-def test_counts_hold_when_the_tap_loses_one_packet_in_a_hundred(zeek, shared, name, seed):
-    logs = zeek(with_loss(packets.read(shared / f"captures/{name}.pcap"), seed))
-    assert {topic: logs.total()[topic] for topic in TRUE_COUNTS} == pytest.approx(TRUE_COUNTS, rel=0.051)
+def test_counts_hold_when_the_tap_loses_one_packet_in_a_hundred(tap, shared, name, seed):
+    logs = tap(with_loss(packets.read(shared / f"captures/{name}.pcap"), seed))
+    assert {topic: logs.total()[topic] for topic in TRUE_COUNTS} == pytest.approx(TRUE_COUNTS, rel=0.05)
     assert not logs.notices
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", ["ros1_healthy", "cyclone_clouds"])
-def test_so_they_do_for_messages_of_changing_size_and_for_clouds(zeek, capture, name, seed):
-    logs = zeek(with_loss(capture(name), seed))
-    whole = zeek(name).total()
-    busy = [topic for topic in whole if whole[topic] > 1]
-    assert [logs.total()[topic] for topic in busy] == pytest.approx(
-        [whole[topic] for topic in busy], rel=0.05
-    )
-    assert not logs.notices
+def test_so_they_do_for_messages_of_changing_size_and_for_clouds(tap, capture, name):
+    busy = {topic: count for topic, count in tap(name).total().items() if count > 1}
+    for seed in range(3):
+        logs = tap(with_loss(capture(name), seed))
+        assert {topic: logs.total()[topic] for topic in busy} == pytest.approx(busy, rel=0.05)
+        assert not logs.notices
+
+
+@pytest.mark.parametrize("sender", [SENSOR, NAVIGATOR])
+def test_either_header_of_a_tcpros_connection_is_enough(tap, shared, sender):
+    traffic = packets.read(shared / "captures/ros1_tcpros.pcap")
+    logs = tap([p for p in traffic if not (p.source == sender and b"callerid=" in p.frame)])
+    assert logs.total() == pytest.approx(TRUE_COUNTS, rel=0.05)
+
+
+def test_a_stream_that_no_packet_names_is_still_counted(tap, shared):
+    """Cyclone announces a writer once, and its best-effort messages name no reader."""
+    traffic = packets.read(shared / "captures/ros2_cyclone.pcap")
+    logs = tap([p for p in traffic if not (p.source == SENSOR and b"rt/scan" in p.frame)])
+    assert (logs.total(), logs.notices) == ({"": 200, "/points": 20, "/odom": 400}, [])
 
 
 @pytest.mark.parametrize("name", ["ros1_enumeration", "ros1_ipv6", "fastdds_parameter_changed"])
@@ -107,6 +117,7 @@ def test_a_flood_of_identities_fills_no_table_and_hides_no_stream(zeek):
         ("cyclone_ipv6", "RTPS::max_ports=1", "ros_limit_reached"),
         ("cyclone_ipv6", "RTPS::max_endpoints=2", "ros_limit_reached"),
         ("cyclone_ipv6", "RTPS::max_endpoints_per_participant=2", "ros_limit_reached"),
+        ("fastdds_parameter_changed", "RTPS::max_voices=1", "ros_limit_reached"),
         ("rosbridge", "Rosbridge::max_topics=1", "ros_limit_reached"),
     ],
 )
@@ -115,15 +126,14 @@ def test_a_limit_that_is_reached_gives_a_weird(zeek, name, limit, weird):
 
 
 def test_all_state_expires(zeek, capture):
-    traffic = capture("fastdds_false_obstacle") + capture("ros1_takeover")
+    traffic = capture("fastdds_false_obstacle") + capture("ros1_takeover") + capture("fastdds_takeover")
     end = max(packet.time for packet in traffic)
     ticks = [
         packets.datagram(end + hour * 3600, (SENSOR, 1), (NAVIGATOR, 1), b"tick") for hour in range(1, 200)
     ]
     tables = {
-        "ROS": "open_meters sources registrations publishing replacements masters newcomers raised"
-        " blind_spots",
-        "RTPS": "paths writers held participants recent relays fragments port_users",
+        "ROS": "open_meters sources registrations publishing replacements newcomers raised blind_spots",
+        "RTPS": "paths writers held participants recent relays fragments port_users voices census",
         "TCPROS": "publishers",
     }
     script = "".join(

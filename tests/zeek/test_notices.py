@@ -104,7 +104,7 @@ def test_a_host_with_two_interfaces_is_quiet(zeek):
     assert not logs.notices
 
 
-@pytest.mark.parametrize("name", [DDS, "ros1_node_killed"])
+@pytest.mark.parametrize("name", [DDS, "fastdds_parameter_changed", "ros1_node_killed"])
 def test_forty_robots_with_the_same_names_are_quiet(zeek, capture, name):
     traffic = [
         p for p in capture(name) if p.protocol and ATTACKER_MAC.replace(":", "") not in p.frame[:12].hex()
@@ -207,12 +207,12 @@ def test_a_discovery_flood(zeek):
 
 
 @pytest.mark.parametrize(("name", "publisher"), [(DDS, NAVIGATOR), (ROS1, SENSOR), ("rosbridge", LAPTOP)])
-def test_a_protected_topic_with_an_allow_list(zeek, name, publisher):
-    logs = zeek(name, script="redef ROS::allowed_publishers += { 10.1.0.0/16 };")
+def test_a_protected_topic_with_an_allow_list(tap, name, publisher):
+    logs = tap(name, allowed=("10.1.0.0/16",))
     assert {(n.kind, n.topic, n.flow.source) for n in logs.notices} == {
         ("unlisted_publisher", "/cmd_vel", publisher)
     }
-    assert not zeek(name, script=f"redef ROS::allowed_publishers += {{ {publisher}/32 }};").notices
+    assert not tap(name, allowed=("10.1.0.0/16", f"{publisher}/32")).notices
 
 
 def test_a_notice_that_the_site_ignores_reaches_no_log(zeek):

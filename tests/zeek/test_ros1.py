@@ -3,6 +3,8 @@ import pytest
 from tests.zeek import packets
 from tests.zeek.logs import LAPTOP, NAVIGATOR, SENSOR
 
+MASTER_PORT = (11311).to_bytes(2)
+
 
 def test_a_message_to_two_subscribers_is_published_once(zeek):
     logs = zeek("ros1_healthy")
@@ -69,3 +71,12 @@ def test_offloaded_checksums_are_named_as_the_cause(zeek, shared):
     assert zeek(path).total() == {"/scan": 30, "/points": 3, "/odom": 60}
     logs = zeek(path, checksums=True)
     assert (logs.records, {spot.reason for spot in logs.blind}) == ([], {"bad_checksums"})
+
+
+def test_calls_are_read_on_a_connection_that_is_joined_at_a_reply(tap, capture):
+    traffic = capture("ros1_healthy")
+    reply = next(p for p in traffic if p.payload.startswith(b"HTTP") and p.frame[34:36] == MASTER_PORT)
+    port = reply.frame[36:38]
+    later = [p for p in traffic if port in (p.frame[34:36], p.frame[36:38]) and p.time >= reply.time]
+    whole = [(c.method, c.topic) for c in tap(traffic).calls if c.flow.source_port == int.from_bytes(port)]
+    assert [(call.method, call.topic) for call in tap(later).calls] == whole[1:] != []

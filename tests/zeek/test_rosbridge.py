@@ -1,5 +1,7 @@
 import struct
 
+from websockets.frames import Frame, Opcode
+
 from tests.zeek import packets
 from tests.zeek.logs import LAPTOP, SENSOR
 
@@ -37,3 +39,28 @@ def test_zenoh_and_udpros_are_named(zeek, capture):
         logs = zeek(traffic)
         assert name in logs.services()
         assert {(spot.protocol, spot.reason) for spot in logs.blind} == {(name, "not_decoded")}
+
+
+def test_a_session_that_is_joined_under_way_is_read(tap, capture):
+    session = [p for p in capture("rosbridge") if (8123).to_bytes(2) in (p.frame[34:36], p.frame[36:38])]
+    frames = [p.time for p in session if p.source == LAPTOP and p.payload.startswith(b"\x81")]
+    logs = tap([packet for packet in session if packet.time > frames[-8]])
+    assert {(g.role, g.topic, g.flow.source) for g in logs.graph} == {
+        ("participant", "", LAPTOP),
+        ("publisher", "/cmd_vel", LAPTOP),
+        ("publisher", "/chatter", LAPTOP),
+    }
+    assert logs.total() == {"/cmd_vel": 5, "/chatter": 1}
+    assert logs.calls[-1].topic == "/rosapi/set_param"
+
+
+def test_its_subscriptions_show_in_what_the_real_server_sends(tap, shared):
+    paths = sorted(shared.glob("rosbridge/ros?/[osp]*_0.*"))
+    traffic = []
+    for port, path in enumerate(paths, 40000):
+        frame = Frame(Opcode.TEXT if path.suffix == ".json" else Opcode.BINARY, path.read_bytes())
+        sent = [(False, frame.serialize(mask=False))]
+        traffic += packets.connection(1.8e9, (LAPTOP, port), (SENSOR, 8123), sent, handshake=False)
+    taken = {g.flow.source_port: g.topic for g in tap(traffic).graph if g.role == "subscriber"}
+    assert len(paths) > 10
+    assert taken == {port: "/" + path.name.partition("_")[0] for port, path in enumerate(paths, 40000)}

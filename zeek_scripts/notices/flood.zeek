@@ -2,6 +2,7 @@
 
 @load ../graph
 @load ./main
+@load ./nodes
 
 module ROS;
 
@@ -40,7 +41,7 @@ type Newcomers: record {
 	n: count &default=0;
 	# A flood that goes on into the next window is still one.
 	flooding: bool &default=F;
-	noticed: time &default=double_to_time(0.0);
+	noticed: time &default=never;
 };
 
 global newcomers: table[string] of Newcomers &read_expire=2 * flood_window;

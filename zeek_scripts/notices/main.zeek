@@ -12,7 +12,7 @@ export {
 		Second_Source,
 		## The same message was seen with two different contents.
 		Altered_Message,
-		## Another host has registered the name of a running ROS 1 node.
+		## Another host has taken the name of a running node.
 		Node_Taken_Over,
 		## A ROS 1 node or master was told to shut down.
 		Shutdown_Call,

@@ -16,6 +16,10 @@ export {
 
 	## Hosts that may shut nodes down, such as an operator's console.
 	option shutdown_hosts: set[subnet] = {};
+
+	## Begins the notice that the source of *flow* has taken the name of a *node* on *victim*.
+	global takeover_row: function(flow: Flow, protocol: string, node: string,
+	    victim: addr): NoticeInfo;
 }
 
 type Registration: record {
@@ -30,19 +34,24 @@ global registrations: table[addr, count, string] of Registration
 global publishing: table[addr, string] of time &write_expire=1min;
 # The latest newcomer, by master and name. Before Noetic, a master does not say which node it ends.
 global replacements: table[addr, string] of GraphInfo &write_expire=node_expiry;
-global masters: set[addr] &write_expire=node_expiry;
 
 # A node that has published within this time is running.
 const running_time = 2sec;
 
-function report_takeover(flow: Flow, node: string, victim: addr)
+function takeover_row(flow: Flow, protocol: string, node: string, victim: addr)
+    : NoticeInfo
 	{
-	local n = notice_row(Node_Taken_Over, flow, "xmlrpc", fmt(
+	local n = notice_row(Node_Taken_Over, flow, protocol, fmt(
 	    "%s has taken the name of a node that was running on %s", flow$src,
 	    victim));
 	n$node = node;
 	n$victim = victim;
-	report_notice(n);
+	return n;
+	}
+
+function report_takeover(flow: Flow, node: string, victim: addr)
+	{
+	report_notice(takeover_row(flow, "xmlrpc", node, victim));
 	}
 
 hook examine_stream(rec: StreamInfo)
@@ -76,13 +85,9 @@ hook examine_graph(rec: GraphInfo) &priority=5
 		clear_table(registrations);
 		}
 
-	if ( |masters| >= max_nodes || |replacements| >= max_nodes )
-		{
-		clear_table(masters);
+	if ( |replacements| >= max_nodes )
 		clear_table(replacements);
-		}
 
-	add masters[rec$dst];
 	registrations[rec$dst, rec$dst_port, rec$node] = Registration($flow=rec$flow,
 	    $uri=rec$endpoint);
 	replacements[rec$dst, rec$node] = rec;
@@ -99,7 +104,7 @@ hook examine_call(rec: CallInfo)
 	if ( rec$effect != "shutdown" )
 		return;
 
-	if ( rec$replaced && rec$src in masters )
+	if ( rec$replaced && [rec$src, ""] in replacements )
 		{
 		# The master ends the old node on behalf of whoever registered last.
 		rec$effect = "register";

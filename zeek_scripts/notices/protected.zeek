@@ -31,7 +31,7 @@ function check_publisher(flow: Flow, protocol: string, node: string,
 		n$topic = topic;
 		n$writer = writer;
 
-		if ( flow$dst !in 224.0.0.0/4 && flow$dst !in [ff00::]/8 )
+		if ( flow$dst !in multicast )
 			n$victim = flow$dst;
 
 		report_notice(n);

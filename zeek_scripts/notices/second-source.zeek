@@ -24,6 +24,12 @@ export {
 
 	## The addresses that a stream's writer has announced as its own, if any.
 	global own_addresses: hook(rec: StreamInfo, addresses: set[addr]);
+
+	## Two sources count as active together within this time.
+	const together_time = 5sec;
+
+	## When the stream of a row that has been examined began to run without a long pause.
+	global running_since: function(rec: StreamInfo): time;
 }
 
 type Source: record {
@@ -42,8 +48,6 @@ global sources: table[string] of Sources &read_expire=source_expiry;
 
 # Packets that were under way may arrive this long after a hand-over.
 const handover_time = 1sec;
-# Two sources count as active together within this time.
-const together_time = 5sec;
 # A pause of this length leaves room for a hand-over and back, of a MAC or of an address.
 const mac_pause = 500msec;
 const address_pause = 10sec;
@@ -143,6 +147,13 @@ function remember_source(rec: StreamInfo): Source
 	source$last = rec$last > rec$first ? rec$last : rec$first;
 	source$copied = source$copied || rec$published < rec$messages;
 	return source;
+	}
+
+function running_since(rec: StreamInfo): time
+	{
+	local all = sources[rec$writer];
+	return [rec$src, rec$src_mac, rec$dst] in all ? all[rec$src, rec$src_mac,
+	    rec$dst]$first : rec$first;
 	}
 
 hook examine_stream(rec: StreamInfo) &priority=-5

@@ -1,7 +1,5 @@
-@load ./names
-@load ./participants
-@load ./disposals
-@load ./discovery
-@load ./writers
 @load ./main
+@load ./streams
+@load ./disposals
+@load ./namesakes
 @load-sigs ./dpd.sig

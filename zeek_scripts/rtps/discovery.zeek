@@ -1,20 +1,11 @@
 ##! Parses RTPS discovery, and tells the node that logs what it announces.
 
+@load ./graph
 @load ./names
-@load ./participants
 
 module RTPS;
 
 export {
-	## The largest announcement to put together from fragments, in bytes.
-	const max_announcement_size = 131072 &redef;
-
-	## The most announcements to be putting together at a time.
-	const max_fragmented = 256 &redef;
-
-	## The pieces of an announcement are dropped after this time.
-	const fragment_expiry = 30sec &redef;
-
 	## The most announcements to remember, so that their copies are not parsed again.
 	const max_recent_announcements = 20000 &redef;
 
@@ -59,14 +50,6 @@ const wanted = {
 # Each peer gets its own copy of an announcement. One a second is enough to know who is there.
 const repeat_time = 1sec;
 
-type Pieces: record {
-	size: count;
-	have: count &default=0;
-	# By offset.
-	parts: table[count] of string;
-};
-
-global fragments: table[string, count] of Pieces &create_expire=fragment_expiry;
 global recent: table[string] of time &write_expire=repeat_time;
 
 # A payload under DDS-Security begins with the kind of cipher, AES-GCM, and not with its encoding.
@@ -103,66 +86,6 @@ function skip_parameters(d: string, at: count, end: count, le: bool): count
 		}
 
 	return end + 1;
-	}
-
-# Returns the whole message with its last piece, and "" before. *cut* is DATA_FRAG's account of the piece.
-function reassemble(c: connection, cut: string, le: bool, guid: string,
-    number: count, piece: string): string
-	{
-	local first = bytestring_to_count(cut[:4], le);
-	local step = bytestring_to_count(cut[6:8], le);
-	local size = bytestring_to_count(cut[8:12], le);
-
-	if ( first == 0 || step < 32 || size > max_announcement_size )
-		{
-		Reporter::conn_weird(size > max_announcement_size ?
-		    "rtps_announcement_too_large" : "rtps_malformed_fragment", c, "",
-		    "RTPS");
-		return "";
-		}
-
-	if ( [guid, number] !in fragments )
-		{
-		if ( |fragments| >= max_fragmented )
-			{
-			ROS::limit_reached(ROS::flow_of(c, T), "rtps", "RTPS::max_fragmented");
-			clear_table(fragments);
-			}
-
-		fragments[guid, number] = Pieces($size=size);
-		}
-
-	local pieces = fragments[guid, number];
-	local offset = ( first - 1 ) * step;
-	local at = 0;
-
-	while ( at < |piece|
-	    && at < step * bytestring_to_count(cut[4:6], le)
-	    && offset + at < pieces$size )
-		{
-		if ( offset + at !in pieces$parts )
-			{
-			pieces$parts[offset + at] = piece[at : at + step];
-			pieces$have += |pieces$parts[offset + at]|;
-			}
-
-		at += step;
-		}
-
-	if ( pieces$have < pieces$size )
-		return "";
-
-	delete fragments[guid, number];
-	local parts: vector of string;
-	at = 0;
-
-	while ( at in pieces$parts )
-		{
-		parts += pieces$parts[at];
-		at += |pieces$parts[at]|;
-		}
-
-	return join_string_vec(parts, "")[: pieces$size];
 	}
 
 # The well-known ports are 7400 + 250 x domain, plus 10 + 2 x participant for unicast.
@@ -258,49 +181,4 @@ function parse_announcement(c: connection, is_orig: bool, announcer: string,
 		Cluster::publish(Cluster::manager_topic, announced, a);
 	else
 		event announced(a);
-	}
-
-# Reads rmw_dds_common/msg/ParticipantEntitiesInfo: a GID, and for each node its
-# namespace, its name, and the GIDs of its readers and of its writers.
-function parse_node_names(c: connection, flow: ROS::Flow, guid: string,
-    d: string)
-	{
-	if ( |d| < 24 || is_repeat(sha1_hash(d)) )
-		return;
-
-	local le = d[1] == "\x01";
-	# A GID had 24 bytes until ROS 2 Iron, the last eight of them zeros.
-	local gid_size = d[20:28] == "\x00\x00\x00\x00\x00\x00\x00\x00" ? 24 : 16;
-	local left = bytestring_to_count(d[4 + gid_size : 8 + gid_size], le);
-	local at = 8 + gid_size;
-	local nodes: table[string] of vector of string;
-
-	while ( left > 0 && at < |d| )
-		{
-		--left;
-		local space = string_at(d, at, le);
-		at += ( bytestring_to_count(d[at : at + 4], le) + 7 ) / 4 * 4;
-		local name = ROS::printable(rstrip(space, "/") + "/" + string_at(d, at, le));
-		at += ( bytestring_to_count(d[at : at + 4], le) + 7 ) / 4 * 4;
-		nodes[name] = vector();
-
-		for ( list in vector("readers", "writers") )
-			{
-			local end = at + 4 + gid_size * bytestring_to_count(d[at : at + 4], le);
-			at += 4;
-
-			while ( at < end && at < |d| )
-				{
-				nodes[name] += d[at + 12 : at + 16];
-				at += gid_size;
-				}
-			}
-		}
-
-	if ( left > 0 || at > |d| )
-		Reporter::conn_weird("rtps_malformed_node_names", c, "", "RTPS");
-	else if ( Cluster::is_enabled() )
-		Cluster::publish(Cluster::manager_topic, nodes_named, flow, guid[:12], nodes);
-	else
-		event nodes_named(flow, guid[:12], nodes);
 	}

@@ -3,7 +3,7 @@
 ##! A robot that has roamed also says goodbye from a new place. What gives a
 ##! forgery away is that the owner is still there.
 
-@load ./participants
+@load ./graph
 
 module RTPS;
 

@@ -4,7 +4,7 @@
 ##! signature finds each RTPS connection, and only its port is delivered.
 
 @load base/protocols/conn/removal-hooks
-@load ./datagrams
+@load ./shapes
 
 module RTPS;
 

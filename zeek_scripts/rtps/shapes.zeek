@@ -1,0 +1,102 @@
+##! The quick way through the datagrams of a steady stream.
+##!
+##! Each expression costs a datagram some 30 ns, and each slice 100. A stream
+##! sends the same layout again and again, so the walk is remembered as a Shape,
+##! and a datagram that fits one is read at its offsets.
+
+@load ./datagrams
+
+module RTPS;
+
+export {
+	## The most layouts to remember of one connection. Others are parsed in full.
+	const max_shapes = 64 &redef;
+}
+
+# A little-endian datagram of INFO_TS and one DATA, with nothing that matters but these.
+type Shape: record {
+	path: Path;
+	is_orig: bool;
+	size: count;
+	# The bytes before the stamp.
+	head: string;
+	# Where the DATA ends, and the header of the one submessage that may follow.
+	end: count;
+	trailer: string;
+	heartbeat: bool;
+};
+
+type Shapes: record {
+	# Where the DATA begins.
+	at: count;
+	# By the DATA's first bytes: its length, reader and writer.
+	known: table[string] of Shape;
+};
+
+redef record connection += {
+	rtps_shapes: Shapes &optional;
+};
+
+const plain_head = /RTPS.{16}(\x0e\x01\x0c\x00.{12})?\x09\x01\x08\x00.{8}\x15\x05..\x00\x00\x10\x00/s;
+
+hook steady(c: connection, is_orig: bool, d: string, at: count, end: count,
+    path: Path)
+	{
+	local trailer = d[end : end + 4];
+	local kind = bytestring_to_count(trailer[:1]);
+	local ends_there = end + 4 + bytestring_to_count(trailer[2:], T) == |d|;
+
+	if ( d[: at + 8] != plain_head
+	    || ( end != |d| && ! ( ends_there && ( kind == HEARTBEAT || kind >= VENDOR_SPECIFIC ) ) ) )
+		return;
+
+	if ( ! c?$rtps_shapes
+	    || c$rtps_shapes$at != at
+	    || |c$rtps_shapes$known| >= max_shapes )
+		c$rtps_shapes = Shapes($at=at);
+
+	c$rtps_shapes$known[d[at : at + 16]] = Shape($path=path, $is_orig=is_orig,
+	    $size=|d|, $head=d[: at - 8], $end=end, $trailer=trailer,
+	    $heartbeat=kind == HEARTBEAT);
+	}
+
+event udp_contents(u: connection, is_orig: bool, contents: string)
+    &group="RTPS::datagrams"
+	{
+	if ( u?$rtps_shapes )
+		{
+		local at = u$rtps_shapes$at;
+		local key = contents[at : at + 16];
+
+		if ( key in u$rtps_shapes$known )
+			{
+			local shape = u$rtps_shapes$known[key];
+			local end = shape$end;
+
+			local path = shape$path;
+
+			if ( |contents| == shape$size
+			    && is_orig == shape$is_orig
+			    && starts_with(contents, shape$head)
+			    && contents[end : end + 4] == shape$trailer
+			    && get_current_packet()$data[6:ROS::mac_bytes] == path$mac
+			    && ! path$forgotten )
+				{
+				if ( network_time() >= path$meter$end )
+					begin_slice(u, is_orig, path);
+
+				take_message(path, bytestring_to_count(contents[at + 20 : at + 24], T), end - at -
+				    24, stamp_of(bytestring_to_count(contents[at - 8 :
+				    at], T)), 1, contents[at + 24 : end]);
+
+				if ( shape$heartbeat )
+					++path$meter$heartbeats;
+
+				return;
+				}
+			}
+		}
+
+	if ( /^RTPS/ in contents )
+		parse_datagram(u, is_orig, contents);
+	}
