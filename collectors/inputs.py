@@ -15,7 +15,7 @@ from corrobot.collectors.errors import InputError
 from corrobot.collectors.messages import TF, TYPES
 from corrobot.collectors.pcap import Capture, tshark
 from corrobot.collectors.records import SECOND, Telemetry, Topic
-from corrobot.collectors.sources import Source, ZeekLogs, missing_parts, open_files, robot_of
+from corrobot.collectors.sources import OTHER_LOG, Source, ZeekLogs, missing_parts, open_files, robot_of
 from corrobot.collectors.traffic import BlindSpot, Traffic
 
 SPLIT_GAP = 10 * SECOND  # the longest pause between two parts of a split recording
@@ -49,7 +49,7 @@ class Run:
             counts[topic.name, topic.type] += topic.messages
         self.topics = [Topic(name, type, count) for (name, type), count in sorted(counts.items())]
         self._notes = list(notes)
-        self._given: list[Path] = []  # the folders that the user named
+        self._given: Collection[Path] = ()  # the folders that the user named
 
     @cached_property
     def name(self) -> str:
@@ -240,8 +240,13 @@ def open_runs(paths: Sequence[Path]) -> list[Run]:
             raise InputError(f"{path}: there is no such file or folder")
         if not (path.is_file() or path.is_dir()):
             raise InputError(f"{path}: it is read more than once, so it must be a file, not a pipe or device")
-    paths = _unseen([path.parent if path.name == "metadata.yaml" else path for path in paths], seen)
+    # A shell's * names a bag's files beside its metadata.yaml, and Zeek's other logs beside the package's.
+    paths = [path.parent if path.name == "metadata.yaml" else path for path in paths]
+    folders = {_whole(path) for path in paths if path.is_dir()}
+    paths = _unseen([path for path in paths if path.is_dir() or _whole(path).parent not in folders], seen)
     sources, others = open_files([path for path in paths if path.is_file()])
+    if any(isinstance(source, ZeekLogs) for source in sources):
+        others = {file: why for file, why in others.items() if why != OTHER_LOG}
     if others:
         raise InputError("; ".join(f"{file}: {why}" for file, why in others.items()))
     runs = _runs_of(sources, notes)
@@ -254,7 +259,6 @@ def open_runs(paths: Sequence[Path]) -> list[Run]:
         raise InputError("; ".join(notes))
     runs = sorted(map(_without_doubled_traffic, _join(runs)), key=attrgetter("start"))
     runs[0]._notes += notes
-    folders = [_whole(path) for path in paths if path.is_dir()]
     for run in runs:
         run._given = folders
         if run.has_traffic and run.topics and (alone := _without_bag(run)) > SPLIT_GAP:

@@ -15,6 +15,7 @@ from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.traffic import BlindSpot, Traffic
 
 MARKER = "corrobot.json"  # in each robot's folder of what `corrobot record` saved
+OTHER_LOG = "it is a Zeek log, but not one of the ros_ logs that Corrobot's Zeek package writes"
 _ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
 
@@ -55,7 +56,7 @@ def _why_not(file: Path) -> str:
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not the data; fetch that with `git lfs pull`"
     if unpacking.head(file).startswith((b"#separator", b'{"ts":')):
-        return "it is a Zeek log, but not one of the ros_ logs that Corrobot's Zeek package writes"
+        return OTHER_LOG
     if head.startswith(_ARCHIVES) or head[257:] == b"ustar":
         return "it is an archive, or compressed in a way that is not read; unpack it first"
     return "it is not a ROS bag, a capture or a Zeek log"

@@ -121,8 +121,8 @@ class Event(Part, frozen=True):
     threat: Threat | None = None
 
 
-class NotJson(InputError):
-    pass
+class CutShort(InputError):
+    """A line that is right as far as it goes."""
 
 
 _DECODER = msgspec.json.Decoder(Event)
@@ -133,8 +133,10 @@ def decode(line: bytes) -> Event:
         event = _DECODER.decode(line)
     except msgspec.ValidationError as error:
         raise InputError(f"not an event of Corrobot's: {error}") from None
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        raise NotJson("expected one whole JSON event on each line, in UTF-8") from None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        at_the_end = str(error).endswith(("truncated", f"(byte {len(line)})"))
+        kind = CutShort if at_the_end else InputError
+        raise kind("expected one whole JSON event on each line, in UTF-8") from None
     if event.corrobot.format > FORMAT:
         raise InputError(f"a newer Corrobot wrote this event, in format {event.corrobot.format}: upgrade")
     return event

@@ -13,7 +13,7 @@ import msgspec
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.unpacking import CUT_SHORT, unpacked
 from corrobot.elastic.names import stream
-from corrobot.report.events import Event, NotJson, decode
+from corrobot.report.events import CutShort, Event, decode
 from corrobot.terminal import counted, say
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 MAX_LINE = 1 << 20  # bytes
 PAGE = 2000  # events a request
-
-_EVENT_START = b'{"@timestamp":"'
 
 
 def from_file(path: Path) -> Iterator[Event]:
@@ -44,16 +42,11 @@ def _lines(file: IO[bytes] | io.BufferedIOBase, name: str) -> Iterator[Event]:
         if line.isspace():
             continue
         try:
-            yield decode(line.removeprefix(codecs.BOM_UTF8))
-        except InputError as error:
-            # `watch` may be writing this line. Or a power loss cut it short, and `watch` went on below it.
-            begun = line.partition(b"\0")[0].rstrip()[: len(_EVENT_START)]
-            if not (isinstance(error, NotJson) and _EVENT_START.startswith(begun)) or (number, begun) == (
-                1,
-                b"{",
-            ):
-                raise InputError(f"{name}, line {number}: {error}") from None
+            yield decode(line.removeprefix(codecs.BOM_UTF8).rstrip(b"\0\r\n"))
+        except CutShort:  # `watch` is writing it, or lost power and went on below it
             cut.append(number)
+        except InputError as error:
+            raise InputError(f"{name}, line {number}: {error}") from None
     if cut:
         say(f"{name}: {counted(len(cut), 'line')} cut short and left out, from line {cut[0]} on")
 

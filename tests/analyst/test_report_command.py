@@ -16,7 +16,7 @@ from corrobot.collectors.errors import InputError
 from corrobot.collectors.records import SECOND
 from corrobot.elastic.client import connect
 from corrobot.report import reading, summary
-from corrobot.report.events import decode
+from corrobot.report.events import CutShort, decode
 from tests.analyst import made_up
 from tests.analyst.documents import store
 
@@ -74,7 +74,8 @@ def test_a_file_as_it_is_really_saved_gives_the_clean_files_incidents(run, conte
             "a",
             "line 1: expected one whole JSON event on each line, in UTF-8",
         ),
-        (json.dumps(json.loads(LINES[0]), indent=2).encode(), "a", "line 1: expected one whole JSON event"),
+        (json.dumps(json.loads(LINES[0]), indent=2).encode(), "a", "line 2: "),
+        (CLEAN.replace(b"\n", b"\r"), "a", "line 1: expected one whole JSON event"),
         (LINES[0] + b'\n{"ts": 1}\n', "a", "line 2: not an event of Corrobot's"),
         (CLEAN.replace(b'"format":1', b'"format":2'), "a", "a newer Corrobot"),
         (CLEAN + LINES[0].replace(b'"format":1', b'"format":2'), "a", "a newer Corrobot"),
@@ -82,7 +83,7 @@ def test_a_file_as_it_is_really_saved_gives_the_clean_files_incidents(run, conte
         (b"x" * 2_000_000, "a", "longer than 1,048,576 bytes"),
         (gzip.compress(CLEAN)[:-200], "a.gz", "compression is damaged"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_gets_its_cause_and_no_page(run, content, name, cause):
     code, said, data = run(content=content, name=name)
@@ -97,6 +98,13 @@ def test_a_damaged_line_is_read_or_refused(line, data):
         assert summary.summarise([decode(damaged)]).start is not None
     except InputError as error:
         assert str(error)
+
+
+def test_a_line_cut_anywhere_is_known_as_that():
+    line = max(LINES, key=len)
+    for end in range(len(line)):
+        with pytest.raises(CutShort):
+            decode(line[:end])
 
 
 def test_it_overwrites_nothing_but_a_report(tmp_path, capsys):

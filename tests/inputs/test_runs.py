@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.inputs import open_runs
 from corrobot.collectors.records import SECOND
+from corrobot.commands.demo import DATA
 from tests.inputs.made import START, drive, one_run, plain, write
 
 
@@ -31,6 +33,15 @@ def test_a_bag_folder_needs_no_metadata(tmp_path):
     assert one_run(tmp_path / "bag/metadata.yaml").name == "bag"
     (file.parent / "metadata.yaml").unlink()
     assert plain(one_run(file.parent).records()) == plain(drive())
+
+
+def test_a_shells_star_gives_what_the_folder_gives(tmp_path):
+    folder = write(tmp_path / "bag", drive(), "db3").parent
+    run = one_run(*folder.iterdir())
+    assert (run.name, run.notes, plain(run.records())) == ("bag", [], plain(drive()))
+    logs = shutil.copytree(DATA / "clean/zeek", tmp_path / "zeek")
+    (logs / "conn.log").write_text("#separator \\x09\n")
+    assert list(one_run(*logs.iterdir()).records()) == list(one_run(logs).records())
 
 
 def test_recordings_at_different_times_are_separate_runs(tmp_path):
