@@ -15,7 +15,7 @@ from corrobot.detector.findings import MODALITIES, Finding, Modality
 from corrobot.detector.learning import training
 from corrobot.detector.learning.training import Settings
 from corrobot.detector.model import Model
-from corrobot.recordings import Cast, Tell, introduce, pass_on_notes
+from corrobot.recordings import Cast, Tell, introduce, pass_on_notes, refuse_unknown
 
 __all__ = ["InputError", "Model", "Settings", "detect", "train"]
 
@@ -86,6 +86,9 @@ def detect(
         return [topic.name for topic in own.topics] if (own := model_of(name)) else []
 
     runs = _runs(inputs)
+    if robot and len(recorded := {run.robot for run in runs} - {"", UNASSIGNED}) > 1:
+        refuse_unknown(robot, recorded)
+        runs = [run for run in runs if run.robot == robot]
     for source in (source for run in runs for source in run.sources):
         if isinstance(source, Capture):
             source.allow_list = AllowList(**asdict(config.captures))

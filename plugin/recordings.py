@@ -23,6 +23,12 @@ def modality_of(topic: Topic) -> Modality | None:
     return None if role == "transforms" else "lidar" if role == "scanner" else "motion"
 
 
+def refuse_unknown(robot: str, present: Collection[str]) -> None:
+    """Among several robots, a name picks one. It cannot rename them all."""
+    if robot not in present:
+        raise InputError(f"--robot: the input holds several robots; pick one of {', '.join(sorted(present))}")
+
+
 class Cast:
     """`wanted` names topics to use instead of those that would be chosen.
 
@@ -45,7 +51,12 @@ class Cast:
         self._namespaces: dict[str, str] = {}
         self._saw_traffic = False
         self._listeners: dict[str, list[str]] = {}
-        for namespace, topics in ({"": run.topics} if run.robot else split_robots(run.topics)).items():
+        found = {"": run.topics} if run.robot else split_robots(run.topics)
+        if robot and len(found) > 1:
+            names = {self._name(space, config, None if space else robot): space for space in found}
+            refuse_unknown(robot, names)
+            found = {names[robot]: found[names[robot]]}
+        for namespace, topics in found.items():
             usable = {topic.name for topic in topics if topic.type in ROLES and topic.messages}
             if not usable and self._fleet and not run.robot:  # its traffic finds its robots
                 continue
@@ -59,7 +70,7 @@ class Cast:
     def _name(self, namespace: str, config: Config | None, given: str | None) -> str:
         robots = config.robots if config else ()
         if self.run.robot:
-            return given or self.run.robot
+            return self.run.robot if self.run.robot == UNASSIGNED else given or self.run.robot
         if namespace:
             return next((robot.name for robot in robots if robot.namespace == f"/{namespace}"), namespace)
         own = self.run.stem

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--robot",
         metavar="NAME",
         type=printable,
-        help="the robot's name in events (default: the input's name)",
+        help="the robot's name in events; of several, the one to score",
     )
 
 

@@ -1,15 +1,27 @@
 """Appends events to a file, whole lines or nothing."""
 
+import codecs
 import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
+from corrobot.collectors.errors import InputError
 from corrobot.ecs import Event
 
 
 def lines(events: Sequence[Event]) -> bytes:
     return b"".join(event.body + b"\n" for event in events)
+
+
+def refuse_other_file(path: str) -> None:
+    """Events appended to a model or a bag would ruin it."""
+    if Path(path).is_file():
+        with Path(path).open("rb") as file:
+            start = file.read(64).removeprefix(codecs.BOM_UTF8).strip(b"\0").lstrip()
+        if start[:2] not in (b"", b"{", b'{"'):
+            raise InputError(f"output.file: {path} holds something other than events, so it is left alone")
 
 
 def append(path: str, events: Sequence[Event]) -> None:

@@ -78,6 +78,7 @@ class Outputs:
             stack.callback(self._unspooled.close)
             stack.callback(self._unwritten.close)
             if output.file:
+                ndjson.refuse_other_file(output.file)
                 with _unless_full(output.file):
                     ndjson.append(output.file, ())
             if output.elasticsearch:

@@ -77,7 +77,6 @@ def _cause(answer: object) -> str:
 
 class Client(ABC):
     name: str  # for messages; it holds no secret
-    opensearch: bool
 
     @abstractmethod
     def _send(self, method: str, path: str, body: object, params: dict[str, str], media: str) -> Any: ...
@@ -90,6 +89,15 @@ class Client(ABC):
     ) -> Any:
         """The server's JSON answer. Anything but success raises ServerError."""
         return self._send(method, path, body, dict(params or {}), "application/json")
+
+    def version(self) -> dict[str, Any]:
+        answer = self.request("GET", "/")
+        if not (isinstance(answer, dict) and isinstance(version := answer.get("version"), dict)):
+            raise self.stranger()
+        return version
+
+    def stranger(self) -> ServerError:
+        return ServerError(0, f"{self.name} does not answer as a search server does; check its url")
 
     def bulk(self, events: "Sequence[Event]") -> list[Outcome]:
         """Create each event under its id, and say what became of each, in order."""
@@ -130,8 +138,6 @@ def _outcome(item: dict[str, Any]) -> Outcome:
 
 
 class _Elasticsearch(Client):
-    opensearch = False
-
     def __init__(self, server: Elasticsearch, timeout: float) -> None:
         import elasticsearch
 
@@ -175,8 +181,6 @@ class _Elasticsearch(Client):
 
 
 class _OpenSearch(Client):
-    opensearch = True
-
     def __init__(self, server: Elasticsearch, timeout: float) -> None:
         try:
             import opensearchpy
@@ -201,7 +205,7 @@ class _OpenSearch(Client):
         except opensearchpy.TransportError as error:
             raise self._refusal(int(error.status_code), error.info or error.error) from None
         except opensearchpy.SerializationError:
-            raise self._silence("its answer is not JSON") from None
+            raise self.stranger() from None
 
     def close(self) -> None:
         self._client.close()

@@ -93,15 +93,10 @@ def _retention(days: int) -> Document:
     return {"policy": {"phases": {"hot": hot, "delete": {"min_age": f"{days}d", "actions": {"delete": {}}}}}}
 
 
-def is_elastic(client: Client) -> bool:
-    """Whether the server is Elasticsearch, whichever client library reaches it."""
-    return bool(client.request("GET", "/").get("version", {}).get("distribution") != "opensearch")
-
-
 def install_templates(client: Client, namespace: str, dry_run: bool = False) -> list[tuple[str, str]]:
     """Returns what was done, or would be, as pairs of a verb and a name."""
     steps = []
-    for resource in resources(is_elastic(client)):
+    for resource in resources(client.version().get("distribution") != "opensearch"):
         if resource.users_own and found(client.request, "GET", resource.path):
             steps.append(("keep", resource.path))
             continue

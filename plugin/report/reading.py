@@ -74,6 +74,8 @@ def _search(client: "Client", namespace: str, *filters: object) -> Iterator[Even
     whole = {"allow_partial_search_results": "false"}
     while True:
         answer = client.request("POST", f"/{streams}/_search", search, whole)
+        if not isinstance(answer, dict) or "_shards" not in answer:
+            raise client.stranger()
         if not answer["_shards"]["total"]:
             raise InputError(f"{client.name} has no {streams}, or these credentials may not read it")
         hits = answer["hits"]["hits"]

@@ -1,8 +1,12 @@
 """Templates and both clients, against the real search server."""
 
+from pathlib import Path
+
+import opensearchpy
 import pytest
 from msgspec.structs import replace
 
+from corrobot.cli import main
 from corrobot.collectors.errors import InputError
 from corrobot.elastic.client import ServerError, connect
 from corrobot.elastic.names import stream
@@ -62,3 +66,13 @@ def test_a_plain_index_that_was_written_before_setup_is_named(opensearch_url):
         with pytest.raises(InputError, match=f"{name}: events were written before"):
             install_templates(client, server.namespace)
         client.request("DELETE", f"/{name}")
+
+
+@pytest.mark.parametrize("answer", ["OK", {"healthy": True}])
+@pytest.mark.parametrize("command", [["setup"], ["check", "--seconds", "1"], ["report", "--out", "page"]])
+def test_another_service_at_the_url_is_called_that(tmp_path, monkeypatch, capsys, command, answer):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(opensearchpy.Transport, "perform_request", lambda *_, **__: answer)
+    Path("c.yaml").write_text("output: {elasticsearch: {url: 'http://127.0.0.1:1', opensearch: true}}")
+    assert main([*command, "-c", "c.yaml"]) == 1
+    assert "does not answer as a search server does" in "".join(capsys.readouterr())

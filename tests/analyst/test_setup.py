@@ -182,7 +182,10 @@ def test_retention_is_installed_where_it_is_missing_and_otherwise_kept():
                 return self.written.append(path)
             if path.startswith("/_ilm/") and not path.endswith("incident"):
                 raise ServerError(404, "not found")
-            return {"version": {"number": "9.1.0"}, "indices": [], "data_streams": []}
+            return {"indices": [], "data_streams": []}
+
+        def version(self):
+            return {"number": "9.1.0"}
 
     server = StandInElasticsearch()
     kept = "/_ilm/policy/logs-corrobot.incident"

@@ -101,6 +101,9 @@ def test_two_robots_in_one_bag_are_kept_apart(corrobot):
     assert {
         alert["host"]["name"] for alert in alerts(corrobot("detect", name, "--model", "husky.model")[1])
     } == {"left"}
+    _, out, _ = corrobot("detect", name, "--model", "husky.model", "--robot", "right")
+    assert {event["host"]["name"] for event in map(json.loads, out.splitlines())} == {"right"}
+    assert "pick one of left, right" in corrobot("detect", name, "--model", "husky.model", "--robot", "x")[2]
 
 
 def test_nothing_is_overwritten_by_accident(corrobot):
@@ -108,6 +111,9 @@ def test_nothing_is_overwritten_by_accident(corrobot):
     code, _, err = corrobot("train", DATA / "clean", "--model", "husky.model")
     assert code == 1 and "--force" in err and Path("husky.model").read_bytes() == before
     name = bag("run.mcap", drive(2, 16))
+    Path("c.yaml").write_text("output: {file: husky.model}")
+    code, _, err = corrobot("detect", name, "--model", "husky.model", "-c", "c.yaml")
+    assert code == 1 and "left alone" in err and Path("husky.model").read_bytes() == before
     code, _, err = corrobot("train", name, "--model", name, "--force")
     assert code == 1 and "left alone" in err
     code, _, err = corrobot("train", name, "--model", "husky.model", "--force")

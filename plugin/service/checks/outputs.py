@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from corrobot.collectors.errors import InputError
 from corrobot.config import Config, Elasticsearch, load
 from corrobot.delivery import Outputs
+from corrobot.delivery.ndjson import refuse_other_file
 from corrobot.delivery.outputs import is_full
 from corrobot.delivery.spool import Spool
 from corrobot.ecs import Encoder
@@ -32,10 +33,10 @@ def _writable(subject: str, name: str) -> Verdict:
     return Verdict("ok", subject, f"{path} can be written")
 
 
-def _if_allowed(client: Client, method: str, path: str, body: object = None) -> Any:
+def _if_allowed(request: Callable[..., Any], *args: str) -> Any:
     """A writer's key may do nothing but write, so a 403 proves that it is known and no more."""
     try:
-        return client.request(method, path, body)
+        return request(*args)
     except ServerError as error:
         if error.status == 403:
             return None
@@ -43,7 +44,7 @@ def _if_allowed(client: Client, method: str, path: str, body: object = None) -> 
 
 
 def _check_server(server: Elasticsearch, client: Client) -> Iterator[Verdict]:
-    _if_allowed(client, "GET", "/")
+    _if_allowed(client.version)
     yield Verdict("ok", "server", f"{client.name} answers")
     if not server.verify:
         yield Verdict(
@@ -53,7 +54,7 @@ def _check_server(server: Elasticsearch, client: Client) -> Iterator[Verdict]:
         yield Verdict("warn", "server", "the credentials travel unencrypted; use https")
     try:
         templates = [
-            _if_allowed(client, "GET", f"/_index_template/logs-corrobot.{name}") for name in DATASETS
+            _if_allowed(client.request, "GET", f"/_index_template/logs-corrobot.{name}") for name in DATASETS
         ]
     except ServerError as error:
         if error.status != 404:
@@ -87,7 +88,11 @@ def _check_spool(config: Config) -> Iterator[Verdict]:
 def check_outputs(config: Config) -> Iterator[Verdict]:
     output = config.output
     if output.file:
-        yield _writable("file", output.file)
+        try:
+            refuse_other_file(output.file)
+            yield _writable("file", output.file)
+        except (InputError, OSError) as error:
+            yield Verdict("FAIL", "file", str(error))
     if not output.elasticsearch:
         return
     try:
