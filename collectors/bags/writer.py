@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from mcap.writer import Writer
 
 from corrobot.collectors import messages
 from corrobot.collectors.bags.decoding import typestore
@@ -95,6 +94,8 @@ class BagWriter:
     """Writes a new file, never over an old one."""
 
     def __init__(self, path: Path) -> None:
+        from mcap.writer import Writer  # the many commands that only read need not wait for it
+
         self._file = path.open("xb")
         self._writer = Writer(self._file, chunk_size=_CHUNK_BYTES)
         self._writer.start(profile="ros2", library="corrobot")

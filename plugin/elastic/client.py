@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 import msgspec
-import urllib3
 from msgspec import Struct
 
 from corrobot.collectors.errors import InputError
@@ -52,6 +51,8 @@ def authorization(server: Server) -> dict[str, str]:
             raise InputError("api_key has a character that no key has: give the key in its encoded form")
         return {"authorization": f"ApiKey {server.api_key}"}
     if server.user:
+        import urllib3
+
         return urllib3.make_headers(
             basic_auth=f"{server.user}:{server.password}", basic_auth_encoding="utf-8"
         )
@@ -64,6 +65,8 @@ def tls_context(server: Server) -> ssl.SSLContext:
     except OSError as error:
         raise InputError(f"ca_file {server.ca_file} cannot be used: {error.strerror}") from None
     if not server.verify:
+        import urllib3
+
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
