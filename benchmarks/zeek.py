@@ -41,8 +41,19 @@ event zeek_done() &priority=-100 { print interval_to_double(used() - started); }
 """
 
 
-def side_by_side(commands, folder, feed=()):
-    """Each command's CPU seconds and output. They share one core, and so every mood of the machine."""
+def cpu_seconds(process):
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{process.args} failed")
+    return used.ru_utime + used.ru_stime
+
+
+def alone(command, folder):
+    return cpu_seconds(subprocess.Popen(command, cwd=folder, stdout=DEVNULL, stderr=DEVNULL))
+
+
+def side_by_side(commands, folder, feed):
+    """What each command prints when it is fed. They share one core, and so every mood of the machine."""
     core, started = str(max(os.sched_getaffinity(0))), []
     for number, command in enumerate(commands):
         (own := folder / str(number)).mkdir(exist_ok=True)
@@ -57,10 +68,8 @@ def side_by_side(commands, folder, feed=()):
     for _, process in started:
         process.stdin.close()
     for own, process in started:
-        _, status, used = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"{process.args} failed")
-        yield used.ru_utime + used.ru_stime, own / "output"
+        cpu_seconds(process)
+        yield (own / "output").read_text()
 
 
 def spread(figures, form):
@@ -96,8 +105,8 @@ def against_tshark(folder):
             tshark += [word for field in FIELDS for word in ("-e", field)]
             zeek = ["-C", "-r", capture, PACKAGE]
             commands = ["zeek", "-b", *zeek], ["zeek", *zeek], tshark
-            rounds = [[seconds for seconds, _ in side_by_side(commands, folder)] for _ in range(ROUNDS)]
-            slices = (record for record in read_logs([folder / "0"]) if isinstance(record, StreamSlice))
+            rounds = [[alone(command, folder) for command in commands] for _ in range(ROUNDS)]
+            slices = (record for record in read_logs([folder]) if isinstance(record, StreamSlice))
             print(
                 f"{name + (', clouds' if clouds else ', small'):30}{sum(s.published for s in slices):8}"
                 f"{median(peer for _, _, peer in rounds):15.2f}",
@@ -157,12 +166,12 @@ def replayed(traffic, times, folder):
 def on_other_traffic(folder):
     """A second Zeek without the package shows what can be resolved."""
     print(f"\n{'No ROS':30}zeek, CPU s  {'the package adds':26}a second zeek differs by")
-    zeek = ["zeek", "-C", "-r", "-", "-e", PAST_START_UP]
+    zeek = ["stdbuf", "-i128K", "zeek", "-C", "-r", "-", "-e", PAST_START_UP]  # the buffer of a file
     for name, (made, times) in other_traffic().items():
         traffic, rounds = list(made), []
         for _ in range(ROUNDS):
-            ran = side_by_side([zeek, [*zeek, PACKAGE], zeek], folder, replayed(traffic, times, folder))
-            rounds.append([float(output.read_text()) for _, output in ran])
+            printed = side_by_side([zeek, [*zeek, PACKAGE], zeek], folder, replayed(traffic, times, folder))
+            rounds.append(list(map(float, printed)))
         print(
             f"{name:30}{median(turn[0] for turn in rounds):11.2f}",
             *(f" {spread([turn[other] / turn[0] - 1 for turn in rounds], '+.1%'):24}" for other in (1, 2)),
@@ -201,10 +210,10 @@ def under_flood(folder, identities=1_000_000):
     print("\nMade-up identities  peak MB")
     packets.write(Path(f"/dev/fd/{zeek.stdin.fileno()}"), watched())
     zeek.stdin.close()
-    used = os.wait4(zeek.pid, 0)[2]
+    seconds = cpu_seconds(zeek)
     slices = (record for record in read_logs([folder / "ros_stream.log"]) if isinstance(record, StreamSlice))
     real = sum(record.published for record in slices if record.topic == "/real")
-    print(f"{real} of {identities // 1000} real messages reported; {used.ru_utime + used.ru_stime:.0f} CPU s")
+    print(f"{real} of {identities // 1000} real messages reported; {seconds:.0f} CPU s")
 
 
 def main():

@@ -30,11 +30,11 @@ export {
 	## Tells that one reader is done with a connection. With the last, delivery stops.
 	global release_stream: function(c: connection);
 
-	## Raised by the signature for a connection whose beginning was missed.
+	## Raised by the signatures for a connection whose beginning was missed.
 	global joined: event(state: signature_state, data: string);
 
-	## The condition of that signature.
-	global lacks_beginning: function(state: signature_state, data: string): bool;
+	## Whether the tap has lost the originator's first bytes.
+	global begins_with_gap: function(state: signature_state, data: string): bool;
 }
 
 @load-sigs ./delivery.sig
@@ -73,14 +73,14 @@ function release_stream(c: connection)
 		stop_delivery(c);
 	}
 
-function lacks_beginning(state: signature_state, data: string): bool
+function begins_with_gap(state: signature_state, data: string): bool
 	{
-	return /^[^Gg]*[Sh][^Gg]*$/ != state$conn$history;
+	return "G" in state$conn$history;
 	}
 
 event joined(state: signature_state, data: string)
 	{
-	if ( state$conn$ros_readers == 0 )
+	if ( state$conn$ros_readers == 0 && ! state$conn?$ros_probes )
 		state$conn$ros_probes = Probes();
 	}
 

@@ -50,7 +50,7 @@ export {
 	## How many bytes at the start of a frame are its two MAC addresses. Reading
 	## those is several times quicker than :zeek:see:`get_current_packet_header`.
 	## :zeek:see:`ROS::flow_of` sets it.
-	global mac_bytes = 0;
+	global mac_bytes: int = 0;
 
 	## Describes one direction of a connection, as the current packet shows it.
 	## The record is shared: copy it before changing it.

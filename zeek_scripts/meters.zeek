@@ -43,8 +43,8 @@ export {
 	## Drops the open slice of a stream that a limit has pushed out.
 	global discard_slice: function(m: Meter);
 
-	## Counts a message of *size* bytes, which its source stamped at *stamp*.
-	global count_message: function(m: Meter, size: count, stamp: time);
+	## Counts a message of *size* bytes that is seen *now*, and that its source stamped at *stamp*.
+	global count_message: function(m: Meter, size: count, now: time, stamp: time);
 }
 
 # The streams with an open slice. Emptied at the end of each slice.
@@ -137,9 +137,8 @@ function discard_slice(m: Meter)
 	m$end = never;
 	}
 
-function count_message(m: Meter, size: count, stamp: time)
+function count_message(m: Meter, size: count, now: time, stamp: time)
 	{
-	local now = network_time();
 	++m$messages;
 	m$bytes += size;
 

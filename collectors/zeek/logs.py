@@ -1,8 +1,6 @@
 """Finished logs: find the package's own among a site's, and merge them in order of time."""
 
-import gzip
 import heapq
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
@@ -12,6 +10,7 @@ from msgspec import structs
 
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.traffic import BlindSpot, Traffic
+from corrobot.collectors.unpacking import CUT_SHORT, unpacked
 from corrobot.collectors.zeek.lines import MAX_LINE, LineParser
 from corrobot.collectors.zeek.rows import WriterNames, to_record
 
@@ -85,10 +84,10 @@ def _files(paths: Iterable[Path]) -> list[Path]:
 def _lines(path: Path, notes: list[str]) -> Iterator[bytes]:
     try:
         with path.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            stream = unpacked(raw)
             while line := stream.readline(MAX_LINE + 1):
                 yield line
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except CUT_SHORT:
         _note(notes, f"{path} is cut short or damaged. It was read as far as it goes.")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

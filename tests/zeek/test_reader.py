@@ -1,5 +1,6 @@
 import gzip
 import json
+import lzma
 
 import pytest
 from hypothesis import given
@@ -28,7 +29,7 @@ def line(second, topic="/scan", writer="w"):
 def log(path, *lines):
     text = (HEADER + "".join(lines)).encode()
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(gzip.compress(text) if path.suffix == ".gz" else text)
+    path.write_bytes({".gz": gzip.compress, ".xz": lzma.compress}.get(path.suffix, bytes)(text))
     return path
 
 
@@ -67,15 +68,16 @@ def test_what_is_written_reads_back_the_same(tmp_path):
 
 
 def test_a_sites_archive(tmp_path):
-    """Rotated, gzipped, kept twice, slightly out of order, and among other logs."""
+    """Rotated, packed, kept twice, slightly out of order, and among other logs."""
     log(tmp_path / "2027-01-15/ros_stream.09:00:00-10:00:00.log.gz", line(0), line(2), line(1))
     log(tmp_path / "2027-01-15/copy.log", line(0), line(1))
+    log(tmp_path / "2027-01-15/ros_stream.10:00:00-11:00:00.log.xz", line(3))
     log(tmp_path / "current/ros_stream.log", line(3600), "#close\t2027-01-15-11-00-00\n")
     (tmp_path / "current/conn.log").write_text("#fields\tts\tuid\n1.0\tC1\n")
     (tmp_path / "current/dns.log").write_text('{"ts": 1.0, "uid": "C1"}\n')
     (tmp_path / "current/stderr.log").write_bytes(b"\xff\0rubbish")
     (tmp_path / "current/empty.log").touch()
-    assert seconds(read_logs([tmp_path])) == [0, 1, 2, 3600]
+    assert seconds(read_logs([tmp_path])) == [0, 1, 2, 3, 3600]
     assert span([tmp_path]) == ((START + 1) * SECOND, (START + 3601) * SECOND)
     assert is_zeek_log(tmp_path)
     assert not is_zeek_log(tmp_path / "current/conn.log")

@@ -2,7 +2,7 @@ import struct
 
 from websockets.frames import Frame, Opcode
 
-from tests.zeek import packets
+from tests.zeek import packets, websocket
 from tests.zeek.logs import LAPTOP, SENSOR
 
 
@@ -64,3 +64,13 @@ def test_its_subscriptions_show_in_what_the_real_server_sends(tap, shared):
     taken = {g.flow.source_port: g.topic for g in tap(traffic).graph if g.role == "subscriber"}
     assert len(paths) > 10
     assert taken == {port: "/" + path.name.partition("_")[0] for port, path in enumerate(paths, 40000)}
+
+
+def test_a_message_that_looks_like_tcpros_hides_no_operation(zeek):
+    decoy = Frame(Opcode.BINARY, b"\x20\0\0\0\x10\0\0\0callerid=/decoy").serialize(mask=True)
+    exchanges = [
+        *websocket.HANDSHAKE,
+        (True, decoy),
+        *[websocket.frame({"op": "publish", "topic": "/a"})] * 5,
+    ]
+    assert zeek(packets.connection(1.8e9, (LAPTOP, 40000), (SENSOR, 9090), exchanges)).total() == {"/a": 5}

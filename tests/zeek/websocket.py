@@ -5,9 +5,10 @@ import json
 from websockets.frames import Frame, Opcode
 
 UPGRADE = b"Upgrade: websocket\r\nConnection: Upgrade\r\n"
+KEY, ACCEPT = b"dGhlIHNhbXBsZSBub25jZQ==", b"s3pPLMBiTxaQ9kYGzzhZRbK+xOo="  # the example in RFC 6455
 HANDSHAKE = [
-    (True, b"GET / HTTP/1.1\r\nHost: r\r\n%sSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n" % UPGRADE),
-    (False, b"HTTP/1.1 101 Switching Protocols\r\n%s\r\n" % UPGRADE),
+    (True, b"GET / HTTP/1.1\r\nHost: r\r\n%sSec-WebSocket-Key: %s\r\n\r\n" % (UPGRADE, KEY)),
+    (False, b"HTTP/1.1 101 Switching Protocols\r\n%sSec-WebSocket-Accept: %s\r\n\r\n" % (UPGRADE, ACCEPT)),
 ]
 
 

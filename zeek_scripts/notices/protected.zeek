@@ -17,7 +17,7 @@ export {
 function check_publisher(flow: Flow, protocol: string, node: string,
     topic: string, writer: string)
 	{
-	if ( |allowed_publishers| == 0 || flow$src in allowed_publishers )
+	if ( flow$src in allowed_publishers )
 		return;
 
 	for ( name in protected_topics )
@@ -40,11 +40,12 @@ function check_publisher(flow: Flow, protocol: string, node: string,
 
 hook examine_graph(rec: GraphInfo)
 	{
-	if ( rec$role == "publisher" && rec$present )
+	if ( |allowed_publishers| > 0 && rec$role == "publisher" && rec$present )
 		check_publisher(rec$flow, rec$protocol, rec$node, rec$topic, rec$endpoint);
 	}
 
 hook examine_stream(rec: StreamInfo)
 	{
-	check_publisher(rec$flow, rec$protocol, rec$node, rec$topic, rec$writer);
+	if ( |allowed_publishers| > 0 )
+		check_publisher(rec$flow, rec$protocol, rec$node, rec$topic, rec$writer);
 	}

@@ -108,7 +108,7 @@ function forget_fleeting_writers()
 	sources += lasting;
 	}
 
-function remember_source(rec: StreamInfo): Source
+function sources_of(rec: StreamInfo): Sources
 	{
 	if ( rec$writer !in sources )
 		{
@@ -121,7 +121,11 @@ function remember_source(rec: StreamInfo): Source
 		sources[rec$writer] = table();
 		}
 
-	local all = sources[rec$writer];
+	return sources[rec$writer];
+	}
+
+function remember_source(all: Sources, rec: StreamInfo): Source
+	{
 	local source: Source;
 
 	if ( [rec$src, rec$src_mac, rec$dst] in all )
@@ -158,8 +162,8 @@ function running_since(rec: StreamInfo): time
 
 hook examine_stream(rec: StreamInfo) &priority=-5
 	{
-	local source = remember_source(rec);
-	local all = sources[rec$writer];
+	local all = sources_of(rec);
+	local source = remember_source(all, rec);
 
 	if ( |all| == 1 )
 		return;

@@ -50,13 +50,12 @@ function guess_stamp_at(head: string): count
 # Whether the segment at *start* is the second in a row, or for a bare Twist the third, to begin a ROS message.
 function fits_messages(fit: Fit, start: count, data: string): bool
 	{
-	if ( start < fit$due
-	    && fit$fitted > 0
-	    && guess_stamp_at(data[:head_size]) == 0 )
-		return F;
-
 	local size = bytestring_to_count(data[:4], T);
-	local stamped = guess_stamp_at(data[:head_size]) != 0;
+	local stamped = size <= max_message_size
+	    && guess_stamp_at(data[:head_size]) != 0;
+
+	if ( ! stamped && start < fit$due )
+		return F;
 
 	if ( ! stamped && ( size != twist_size || |data| != size + 4 ) )
 		{

@@ -87,7 +87,7 @@ event tcp_packet(c: connection, is_orig: bool, flags: string, seq: count,
 			ROS::open_slice(m);
 
 		if ( message$end > ( mac in t$counted ? t$counted[mac] : 0 ) )
-			ROS::count_message(m, message$size, message$stamp);
+			ROS::count_message(m, message$size, network_time(), message$stamp);
 		}
 
 	if ( mac !in t$counted || t$counted[mac] < seq + len - 1 )

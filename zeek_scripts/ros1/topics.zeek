@@ -128,7 +128,7 @@ function finish_message(c: connection, t: Topic)
 	local now = network_time();
 	local publisher = t$publisher;
 
-	ROS::count_message(m, t$size, t$stamp);
+	ROS::count_message(m, t$size, now, t$stamp);
 	t$inside = F;
 
 	# A slow subscriber falls behind. It takes over when the connections ahead have stopped.

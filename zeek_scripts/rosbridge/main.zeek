@@ -1,5 +1,6 @@
 ##! Finds rosbridge sessions, on any port, and also when they are joined under way.
 
+@load base/protocols/websocket
 @load ../delivery
 @load ./operations
 
@@ -53,7 +54,7 @@ function served_topic(data: string): string
 	local text = data[mask_at(data, 0) :][: 2 * ROS::max_name_length];
 
 	if ( text[0] == "{" )
-		return member(text, /\x22topic/);
+		return skim(text)$topic;
 
 	# After the key comes a length: in the first byte up to 23, or else in the second.
 	local at = |"\xa3bopgpublishetopic"|;
@@ -138,6 +139,9 @@ event found(state: signature_state, data: string)
 hook ROS::recognise(c: connection, is_orig: bool, probe: ROS::Probe,
     data: string)
 	{
+	if ( data[0] != /[\x01\x02\x81\x82]/ )
+		return;
+
 	local from_client = begins_operation(data);
 
 	if ( ! from_client && served !in data[:40] )
@@ -166,6 +170,14 @@ event stream_undelivered(c: connection, is_orig: bool, seq: count, len: count)
 	delete c$rosbridge$handshake;
 	delete c$rosbridge$frames;
 	c$rosbridge$joined = T;
+	}
+
+# A message that looks like another protocol would be delivered a second time, as if from the wire.
+hook WebSocket::configure_analyzer(c: connection, aid: count,
+    config: WebSocket::AnalyzerConfig)
+	{
+	if ( c?$rosbridge && ! may_be_foreign(c, c$rosbridge) )
+		config$use_dpd = F;
 	}
 
 event found_tls(state: signature_state, data: string)

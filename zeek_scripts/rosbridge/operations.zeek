@@ -15,7 +15,7 @@ export {
 }
 
 type Operation: record {
-	op: string;
+	op: string &default="";
 	topic: string &default="";
 	service: string &default="";
 	msg_type: string &default="";
@@ -48,27 +48,43 @@ function json_key(key: string): string
 	return key == "type" ? "msg_type" : key;
 	}
 
-function member(text: string, key: pattern): string
+# A key with the text that is its value.
+const pair = /\x22(op|topic|service|type)\x22[ \t\r\n]*:[ \t\r\n]*\x22[^\x22]*/;
+
+# For JSON that is not whole. The first of each key counts.
+function skim(text: string): Operation
 	{
-	local parts = split_string(find_first(text, key &
-	    /\x22[ \t\r\n]*:[ \t\r\n]*\x22[^\x22]*/), /\x22/);
-	return |parts| > 0 ? subst_string(parts[-1], "\\/", "/") : "";
+	local first: table[string] of string &default="";
+
+	for ( _, found in find_all_ordered(text, pair, 0) )
+		{
+		local parts = split_string(found, /\x22/);
+
+		if ( parts[1] !in first )
+			first[parts[1]] = subst_string(parts[-1], "\\/", "/");
+		}
+
+	return Operation($op=first["op"], $topic=first["topic"],
+	    $service=first["service"], $msg_type=first["type"]);
 	}
 
 function parse_operation(m: Message): Operation
 	{
+	local text = m$head + m$tail;
+
+	# Unless it is escaped, the key shows.
+	if ( "\"op\"" !in text && "\\" !in text )
+		return Operation();
+
 	if ( m$size == |m$head|
-	    && count_substr(m$head, "[") + count_substr(m$head, "{") <= max_brackets )
+	    && count_substr(text, "[") + count_substr(text, "{") <= max_brackets )
 		{
-		local parsed = from_json(m$head, Operation, json_key);
+		local parsed = from_json(text, Operation, json_key);
 		if ( parsed$valid )
 			return parsed$v as Operation;
 		}
 
-	local text = m$head + m$tail;
-	return Operation($op=member(text, /\x22op/), $topic=member(text, /\x22topic/),
-	    $service=member(text, /\x22service/), $msg_type=member(text,
-	    /\x22type/));
+	return skim(text);
 	}
 
 function set_role(s: Session, flow: ROS::Flow, role: string, name: string,
@@ -122,7 +138,7 @@ function count_publication(c: connection, s: Session, topic: string,
 		ROS::open_slice(m);
 
 	++m$published;
-	ROS::count_message(m, size, ROS::never);
+	ROS::count_message(m, size, network_time(), ROS::never);
 	}
 
 hook end_session(c: connection)

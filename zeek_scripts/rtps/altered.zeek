@@ -22,9 +22,9 @@ redef record Writer += {
 # This much of a datagram's one message lies in its first IP fragment.
 const sure_size = 960;
 
-# The latest messages, by writer, and by number, first fragment and length. Holding
+# The latest messages, by their writer's salt, number, first fragment and length. Holding
 # them until a second copy comes costs a fifth of hashing them.
-global held: table[string, count] of string;
+global held: table[count] of string;
 global held_room: int = 0;
 global releasing = F;
 

@@ -38,8 +38,8 @@ global steady: hook(c: connection, is_orig: bool, d: string, at: count,
 function stamp_of(both: count): time
 	{
 	local seconds = both & 0xffffffff;
-	return seconds % 0xffffffff == 0 ? ROS::never : double_to_time(seconds + (
-	    both >> 32 ) / 4294967296.0);
+	return seconds % 0xffffffff == 0 ? ROS::never : ROS::never + ( seconds + (
+	    both >> 32 ) / 4294967296.0 ) * 1sec;
 	}
 
 # Handles the DATA or DATA_FRAG in d[at:end], whose first eight bytes are *header*.
@@ -93,10 +93,10 @@ function parse_data(c: connection, is_orig: bool, d: string, at: count,
 
 	if ( fragmented )
 		take_message(path, number, bytestring_to_count(d[at + 32 : at + 36], le),
-		    stamp, bytestring_to_count(d[at + 24 : at + 28], le),
-		    payload);
+		    network_time(), stamp, bytestring_to_count(d[at + 24 : at +
+		    28], le), payload);
 	else
-		take_message(path, number, |payload|, stamp, 1, payload);
+		take_message(path, number, |payload|, network_time(), stamp, 1, payload);
 
 	if ( path$writer$names_nodes )
 		parse_node_names(c, path$meter$flow, guid, fragmented ? reassemble(c, d[at + 24 : at

@@ -35,6 +35,8 @@ type Path: record {
 
 type Writer: record {
 	guid: string;
+	# Random, and stands for the GUID where a key must be quick.
+	salt: count;
 	high: count &default=0;
 	numbers: vector of count;
 	paths: vector of Path;
@@ -128,9 +130,9 @@ function new_path(c: connection, is_orig: bool, guid: string, mac: string,
 		}
 
 	if ( guid !in writers )
-		writers[guid] = Writer($guid=guid, $numbers=copy(empty_slots),
-		    $names_nodes=payload[4:20] == guid[:12] + PARTICIPANT,
-		    $sealed=is_sealed(payload));
+		writers[guid] = Writer($guid=guid, $salt=( rand(1 << 31) << 33 ) | rand(1 <<
+		    31), $numbers=copy(empty_slots), $names_nodes=payload[4:
+		    20] == guid[:12] + PARTICIPANT, $sealed=is_sealed(payload));
 
 	local w = writers[guid];
 	local meter = ROS::Meter($protocol="rtps", $writer=bytestring_to_hexstr(guid),

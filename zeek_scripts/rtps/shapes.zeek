@@ -14,22 +14,27 @@ export {
 }
 
 # A little-endian datagram of INFO_TS and one DATA, with nothing that matters but these.
+# Offsets are of type int, which a slice takes without conversion.
 type Shape: record {
 	path: Path;
 	is_orig: bool;
 	size: count;
 	# The bytes before the stamp.
 	head: string;
-	# Where the DATA ends, and the header of the one submessage that may follow.
-	end: count;
+	stamp_at: int;
+	number_at: int;
+	start: int;
+	end: int;
+	# The header of the one submessage that may follow.
 	trailer: string;
+	trailer_end: int;
 	heartbeat: bool;
 };
 
 type Shapes: record {
-	# Where the DATA begins.
-	at: count;
-	# By the DATA's first bytes: its length, reader and writer.
+	# Where the DATA's first bytes lie: its length, reader and writer.
+	at: int;
+	key_end: int;
 	known: table[string] of Shape;
 };
 
@@ -53,10 +58,11 @@ hook steady(c: connection, is_orig: bool, d: string, at: count, end: count,
 	if ( ! c?$rtps_shapes
 	    || c$rtps_shapes$at != at
 	    || |c$rtps_shapes$known| >= max_shapes )
-		c$rtps_shapes = Shapes($at=at);
+		c$rtps_shapes = Shapes($at=at, $key_end=at + 16);
 
 	c$rtps_shapes$known[d[at : at + 16]] = Shape($path=path, $is_orig=is_orig,
-	    $size=|d|, $head=d[: at - 8], $end=end, $trailer=trailer,
+	    $size=|d|, $head=d[: at - 8], $stamp_at=at - 8, $number_at=at + 20,
+	    $start=at + 24, $end=end, $trailer_end=end + 4, $trailer=trailer,
 	    $heartbeat=kind == HEARTBEAT);
 	}
 
@@ -65,29 +71,31 @@ event udp_contents(u: connection, is_orig: bool, contents: string)
 	{
 	if ( u?$rtps_shapes )
 		{
-		local at = u$rtps_shapes$at;
-		local key = contents[at : at + 16];
+		local shapes = u$rtps_shapes;
+		local key = contents[shapes$at : shapes$key_end];
 
-		if ( key in u$rtps_shapes$known )
+		if ( key in shapes$known )
 			{
-			local shape = u$rtps_shapes$known[key];
-			local end = shape$end;
-
+			local shape = shapes$known[key];
 			local path = shape$path;
 
 			if ( |contents| == shape$size
 			    && is_orig == shape$is_orig
 			    && starts_with(contents, shape$head)
-			    && contents[end : end + 4] == shape$trailer
+			    && ( shape$trailer == "" || contents[shape$end : shape$trailer_end] == shape$trailer )
 			    && get_current_packet()$data[6:ROS::mac_bytes] == path$mac
 			    && ! path$forgotten )
 				{
-				if ( network_time() >= path$meter$end )
+				local now = network_time();
+				local payload = contents[shape$start : shape$end];
+
+				if ( now >= path$meter$end )
 					begin_slice(u, is_orig, path);
 
-				take_message(path, bytestring_to_count(contents[at + 20 : at + 24], T), end - at -
-				    24, stamp_of(bytestring_to_count(contents[at - 8 :
-				    at], T)), 1, contents[at + 24 : end]);
+				take_message(path, bytestring_to_count(contents[shape$number_at :
+				    shape$start], T), |payload|, now, stamp_of(
+				    bytestring_to_count(contents[shape$stamp_at :
+				    shapes$at], T)), 1, payload);
 
 				if ( shape$heartbeat )
 					++path$meter$heartbeats;
@@ -97,6 +105,6 @@ event udp_contents(u: connection, is_orig: bool, contents: string)
 			}
 		}
 
-	if ( /^RTPS/ in contents )
+	if ( starts_with(contents, "RTPS") )
 		parse_datagram(u, is_orig, contents);
 	}

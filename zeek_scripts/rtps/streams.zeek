@@ -31,11 +31,12 @@ hook ROS::examine_stream(rec: ROS::StreamInfo) &priority=5
 		return;
 
 	local guid = hexstr_to_bytestring(rec$writer);
+	local prefix = guid[:12];
 
-	if ( guid[:12] !in participants )
+	if ( prefix !in participants )
 		return;
 
-	local p = participants[guid[:12]];
+	local p = participants[prefix];
 	local entity = guid[12:];
 	p$active = T;
 	rec$node = node_of(p, entity);
@@ -49,7 +50,7 @@ hook ROS::examine_stream(rec: ROS::StreamInfo) &priority=5
 		rec$topic = ros_topic(known$topic);
 		rec$msg_type = known$msg_type;
 
-		if ( is_request(known$topic) )
+		if ( |rec$requests| > 0 && is_request(known$topic) )
 			report_requests(rec);
 		}
 	else if ( rec$reader[:12] in participants

@@ -50,9 +50,18 @@ function has_restarted(path: Path, number: count): bool
 	return T;
 	}
 
-function credit_skipped(path: Path, number: count)
+# The numbers just before this message have not been seen on its path.
+function note_skipped(path: Path, number: count, size: count)
 	{
 	local w = path$writer;
+
+	if ( path$high != 0 )
+		path$meter$gaps += number - path$high - 1;
+
+	if ( size <= unfragmented_size
+	    || w$high == 0
+	    || number > w$high + max_credited_gap + 1 )
+		return;
 
 	while ( w$high + 1 < number )
 		{
@@ -63,66 +72,58 @@ function credit_skipped(path: Path, number: count)
 	}
 
 # Counts a message of *size* bytes, of which *payload* is all, or the part from *fragment* on.
-function take_message(path: Path, number: count, size: count, stamp: time,
-    fragment: count, payload: string)
+function take_message(path: Path, number: count, size: count, now: time,
+    stamp: time, fragment: count, payload: string)
 	{
 	local w = path$writer;
-	local m = path$meter;
 	local slot = number % remembered_messages;
 	local is_new = F;
 
 	if ( number > path$numbers[slot] || has_restarted(path, number) )
 		{
 		path$numbers[slot] = number;
-		ROS::count_message(m, size, stamp);
+		ROS::count_message(path$meter, size, now, stamp);
 		is_new = number > w$numbers[slot];
 
 		if ( number > path$high )
 			{
-			if ( number > path$high + 1 && path$high != 0 )
-				m$gaps += number - path$high - 1;
+			if ( number > path$high + 1 )
+				note_skipped(path, number, size);
 
 			path$high = number;
 			}
 		}
 	else if ( fragment == 1 )
-		++m$repeats;
+		++path$meter$repeats;
 
 	# A message that is sent again may be cut differently, so only equal cuts are compared.
-	local piece = ( number << 32 ) ^ ( fragment << 16 ) ^ |payload|;
+	local piece = w$salt ^ ( number << 32 ) ^ ( fragment << 16 ) ^ |payload|;
 
 	if ( is_new )
 		{
 		w$numbers[slot] = number;
-		++m$published;
+		++path$meter$published;
 
 		if ( number > w$high )
-			{
-			if ( number > w$high + 1
-			    && size > unfragmented_size
-			    && w$high != 0
-			    && number - w$high <= max_credited_gap + 1 )
-				credit_skipped(path, number);
-
 			w$high = number;
-			}
 
-		if ( w$asks && |m$requests| < max_requests_per_slice )
-			m$requests += fragment == 1 ? payload[:request_head] : "";
+		if ( w$asks && |path$meter$requests| < max_requests_per_slice )
+			path$meter$requests += fragment == 1 ? payload[:request_head] : "";
 		}
-	else if ( [w$guid, piece] in held )
+	else if ( piece in held )
 		{
-		if ( held[w$guid, piece] != payload && ! w$sealed )
-			report_altered(path, number, held[w$guid, piece], payload);
+		if ( held[piece] != payload && ! w$sealed )
+			report_altered(path, number, held[piece], payload);
 
 		return;
 		}
 
-	if ( held_room < |payload| + held_overhead )
+	held_room -= |payload| + held_overhead;
+
+	if ( held_room < 0 )
 		make_room();
 
-	held[w$guid, piece] = payload;
-	held_room -= |payload| + held_overhead;
+	held[piece] = payload;
 	}
 
 # Counts an encrypted submessage. Its key stands in for the writer, and nothing else shows.
@@ -135,7 +136,7 @@ function count_sealed(c: connection, is_orig: bool, guid: string, size: count)
 
 	m$encrypted = T;
 	++m$published;
-	ROS::count_message(m, size, ROS::never);
+	ROS::count_message(m, size, network_time(), ROS::never);
 	}
 
 function count_heartbeat(guid: string, c: connection, is_orig: bool)
