@@ -18,8 +18,9 @@ from corrobot.collectors.pcap.announcements import (
 )
 from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.notices.second_source import ADDRESS_PAUSE
-from corrobot.collectors.pcap.tap import Meter, Table, Tap
+from corrobot.collectors.pcap.tap import Meter, Tap
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import Flow, GraphChange, NoticeKind, Role
 
 MAX_ENDPOINTS = 200_000

@@ -12,11 +12,12 @@ from corrobot.collectors.pcap.notices.second_source import Sources
 from corrobot.collectors.pcap.packets import Packet, Route
 from corrobot.collectors.pcap.participants import Participants
 from corrobot.collectors.pcap.rtps import Rtps
-from corrobot.collectors.pcap.tap import Table, Tap
+from corrobot.collectors.pcap.tap import Tap
 from corrobot.collectors.pcap.tcp import Reader, Tcp
 from corrobot.collectors.pcap.tcpros import HEADER_START, Publishers, Tcpros
 from corrobot.collectors.pcap.xmlrpc import XmlRpc
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import BlindSpot, Traffic
 
 _UDP_HEADER = 8

@@ -6,9 +6,10 @@ import re
 from corrobot.collectors.messages import ros2_type
 from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.packets import Route, reverse
-from corrobot.collectors.pcap.tap import Meter, Table, Tap, ends_of, printable
+from corrobot.collectors.pcap.tap import Meter, Tap, ends_of, printable
 from corrobot.collectors.pcap.tcp import Reader
 from corrobot.collectors.pcap.websocket import Client, begins_object
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import ControlCall, GraphChange, Role
 
 PORT = 9090  # where a session that cannot be read is taken for rosbridge

@@ -2,26 +2,21 @@
 
 import heapq
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from corrobot.collectors.pcap.packets import Route
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import Blindness, BlindSpot, Flow, Notice, NoticeKind, StreamSlice, Traffic
 
 MAX_NAME = 256  # bytes of a name from the wire
-MAX_ENTRIES = 50_000  # in each table
 MAX_BLIND_SPOTS = 500
 MAX_NOTICES = 200  # of one kind in one interval
 NOTICE_INTERVAL = 2 * SECOND
 _LATE = 2 * SECOND  # a record may be made this long after its time
 
 _UNPRINTABLE = re.compile(rb"[^ -~]")
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 def printable(text: bytes) -> str:
@@ -32,23 +27,6 @@ def printable(text: bytes) -> str:
 def ends_of(flow: Flow) -> str:
     source, destination = (f"[{host}]" if ":" in host else host for host in (flow.source, flow.destination))
     return f"{source}:{flow.source_port}>{destination}:{flow.destination_port}"
-
-
-class Table(OrderedDict[K, V], Generic[K, V]):
-    """Forgets what was put in longest ago, so that made-up identities cannot fill memory."""
-
-    def __init__(self, limit: int = MAX_ENTRIES) -> None:
-        super().__init__()
-        self.limit = limit
-        self.overflowed = False
-
-    def put(self, key: K, value: V) -> V:
-        self[key] = value
-        self.move_to_end(key)
-        if len(self) > self.limit:
-            self.popitem(last=False)
-            self.overflowed = True
-        return value
 
 
 class Meter:

@@ -8,7 +8,7 @@ from itertools import count
 from msgspec import Struct, field
 
 from corrobot.collectors.pcap.packets import Route
-from corrobot.collectors.pcap.tap import Table
+from corrobot.collectors.table import Table
 
 MAX_HELD = 4 << 20  # bytes that may wait behind a hole, where the acknowledgements are not seen
 _FIN, _SYN, _RST, _ACK = 1, 2, 4, 16

@@ -17,8 +17,9 @@ from corrobot.collectors.pcap.framing import (
     number,
 )
 from corrobot.collectors.pcap.packets import Route
-from corrobot.collectors.pcap.tap import Table, Tap, ends_of, printable
+from corrobot.collectors.pcap.tap import Tap, ends_of, printable
 from corrobot.collectors.pcap.tcp import Reader
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import Flow, GraphChange, Role
 
 MAX_HEADER = 262_144  # bytes; it holds the type's whole definition
@@ -27,7 +28,7 @@ HEADER_START = re.compile(
     rb"...\0...\0(callerid|topic|service|md5sum|type|message_definition|latching|tcp_nodelay|persistent|probe)=",
     re.DOTALL,
 )
-_TWIST_BYTES = 48  # the one type without a header that is worth a guess
+_TWIST_BYTES = 48
 
 Publishers = Table[tuple[str, int, str], Publisher]
 
@@ -144,6 +145,8 @@ class Tcpros(Reader):
             stamp_at = TRANSFORM_STAMP
         stream = self._stream = Stream(self._tap, route, stamp_at, topic, type, node)
         self.tentative = False
+        # A node serves all of its topics on one port, which has an entry with no topic.
+        self._publishers.put((route.flow.source, route.flow.source_port, ""), Publisher())
         if topic:
             key = route.flow.source, route.flow.source_port, topic
             stream.publisher = self._publishers.put(key, self._publishers.get(key) or Publisher())
@@ -162,12 +165,15 @@ class Tcpros(Reader):
             seen = self._tap.seen(flow, "tcpros")
             self._control.service_call(side.get(b"service"), **seen, node=side.get(b"callerid"))
 
+    def _is_likely(self, flow: Flow, message: bytes) -> bool:
+        """Other protocols have length prefixes too. This is a Twist, a String, or from a known publisher."""
+        known = not self.tentative or (flow.source, flow.source_port, "") in self._publishers
+        return known or number(message) in (_TWIST_BYTES, number(message, 4) + 4)
+
     def _probe(self, route: Route, side: _Side, data: bytes) -> None:
-        """Take it for a topic once two segments in a row, or for a bare Twist three, begin a message."""
+        """Take it for a topic once two segments in a row, or without a stamp three, begin a message."""
         start, size, stamp_at = side.received - len(data), number(data), guess_stamp_at(data)
-        if stamp_at or (
-            size == _TWIST_BYTES and len(data) == size + 4 and not (side.fitted and start < side.due)
-        ):
+        if stamp_at or (start >= side.due and len(data) == size + 4 and self._is_likely(route.flow, data)):
             # Several messages of one size may have gone by, sharing segments.
             side.fitted = side.fitted + 1 if start >= side.due and (start - side.due) % (size + 4) == 0 else 1
             side.due = start + size + 4

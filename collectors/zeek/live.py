@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -13,6 +12,7 @@ import msgspec
 from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import BlindSpot, Traffic
 from corrobot.collectors.zeek.lines import MAX_LINE, LineParser
 from corrobot.collectors.zeek.rows import Row, WriterNames, to_record
@@ -54,7 +54,7 @@ class _Intake:
         self._on_record = on_record
         self._on_state = on_state
         self._up: dict[Source, bool] = {}
-        self._taken: OrderedDict[str, None] = OrderedDict()
+        self._taken: Table[str, None] = Table(MAX_REMEMBERED)
         self._names = WriterNames()
         self._refused = 0
 
@@ -66,9 +66,7 @@ class _Intake:
     def take(self, row: Row) -> None:
         if row.ruid in self._taken:
             return
-        self._taken[row.ruid] = None
-        if len(self._taken) > MAX_REMEMBERED:
-            self._taken.popitem(last=False)
+        self._taken.put(row.ruid, None)
         try:
             record = to_record(row, arrival=time.time_ns())
         except ValueError as error:

@@ -1,11 +1,11 @@
 """The columns of the Zeek package's logs, and the records that they stand for."""
 
-from collections import OrderedDict
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import (
     Blindness,
     BlindSpot,
@@ -170,7 +170,7 @@ class WriterNames:
     """Names travel only when a stream begins, so a restarted Zeek lacks those that it gave before."""
 
     def __init__(self) -> None:
-        self._named: OrderedDict[str, StreamSlice] = OrderedDict()
+        self._named: Table[str, StreamSlice] = Table(MAX_NAMED_WRITERS)
 
     def restore(self, record: Traffic) -> Traffic:
         if not isinstance(record, StreamSlice):
@@ -182,8 +182,4 @@ class WriterNames:
             record = structs.replace(
                 record, topic=known.topic, type=known.type, node=known.node, domain=known.domain
             )
-        self._named[record.writer] = record
-        self._named.move_to_end(record.writer)
-        if len(self._named) > MAX_NAMED_WRITERS:
-            self._named.popitem(last=False)
-        return record
+        return self._named.put(record.writer, record)

@@ -132,6 +132,14 @@ def ros1_topic(count=40, size=3000, port=50000, subscriber=BASE, varied=False):
     return list(connection(START, (subscriber, port), (ROBOT, 41000), exchanges, step=0.02))
 
 
+def bare_numbers(port):
+    """A topic of Float64, joined under way, beside a topic that is known."""
+    exchanges = [(False, framed(struct.pack("<d", number + 0.5))) for number in range(10)]
+    return ros1_topic(3) + list(
+        connection(START + 1, (BASE, 50005), (ROBOT, port), exchanges, handshake=False)
+    )
+
+
 def request(method, *arguments, pack=False):
     body = xmlrpc.client.dumps(arguments, method).encode()
     body, encoding = (gzip.compress(body), b"Content-Encoding: gzip\r\n") if pack else (body, b"")
@@ -249,6 +257,8 @@ SCENES = {
     "ros1 topic": ros1_topic,
     "ros1 two subscribers": lambda: ros1_topic() + ros1_topic(port=50009, subscriber="10.0.0.3"),
     "ros1 joined late": lambda: ros1_topic()[27:],
+    "ros1 bare numbers": lambda: bare_numbers(port=41000),
+    "other numbers": lambda: bare_numbers(port=5555),
     "ros1 lossy": lambda: [p for i, p in enumerate(ros1_topic(varied=True)) if i < 20 or i % 23],
     "ros1 in the middle": lambda: in_the_middle(ros1_topic(), 2, change_last_byte),
     "ros1 service": ros1_service,

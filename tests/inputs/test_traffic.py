@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from corrobot.collectors.pcap import AllowList
 from corrobot.collectors.pcap.packets import packets
 from corrobot.collectors.pcap.protocols import Protocols
-from corrobot.collectors.pcap.tap import Table
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import ControlCall, GraphChange, Notice, StreamSlice
 from tests.inputs.made import one_run
 from tests.inputs.scenes import BASE, INTRUDER, INTRUDER_MAC, PREFIX, ROBOT, SCENES, START, WRITER
@@ -56,6 +56,11 @@ def test_each_message_counts_once(scene, name, topic, published, messages):
     slices = only(scene(name), StreamSlice)
     assert {s.topic for s in slices} == {topic}
     assert (sum(s.published for s in slices), sum(s.messages for s in slices)) == (published, messages)
+
+
+@pytest.mark.parametrize(("name", "count"), [("ros1 bare numbers", 8), ("other numbers", 0)])
+def test_bare_length_prefixes_count_only_from_a_port_that_publishes(scene, name, count):
+    assert sum(s.published for s in only(scene(name), StreamSlice) if not s.topic) == count
 
 
 def test_announced_gaps_are_no_gaps_and_a_retransmission_is_no_message(scene):

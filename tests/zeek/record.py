@@ -105,6 +105,7 @@ def udpros(stage):
     subprocess.run(["g++", HERE / "stacks/udpros.cpp", "-o", stage.folder / "udpros", *libraries], check=True)
     stage.start_master()
     stage.start(stage.net.sensor, stage.folder / "udpros", "talker")
+    stage.ros1(stage.net.autonomy, "udp_listener", "by_hand", 2)
     stage.start(stage.net.laptop, stage.folder / "udpros", "listener").wait(60)
 
 

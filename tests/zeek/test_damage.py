@@ -53,7 +53,7 @@ def test_running_streams_are_measured_again_after_a_restart(zeek, capture, name)
     large = [packet.time for packet in traffic if len(packet.frame) > 1500]
     restart = large[len(large) // 2]
     after = zeek([packet for packet in traffic if packet.time > restart])
-    whole = [s for s in zeek(traffic).slices if s.seen > (restart + 0.3) * 1e9 and s.topic != "/chatter"]
+    whole = [s for s in zeek(traffic).slices if s.seen > (restart + 0.3) * 1e9]
     assert whole
     again = {(s.writer, s.seen): s.messages for s in after.slices}
     assert [again.get((s.writer, s.seen)) for s in whole] == [s.messages for s in whole]

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from websockets.asyncio.server import serve
 
-from corrobot.collectors.zeek import follow
+from corrobot.collectors.zeek.live import follow
 from tests.zeek.test_reader import HEADER, START, line, seconds
 
 

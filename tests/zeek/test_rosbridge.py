@@ -1,5 +1,3 @@
-import struct
-
 from websockets.frames import Frame, Opcode
 
 from tests.zeek import packets, websocket
@@ -29,16 +27,6 @@ def test_a_session_on_any_port_is_read(zeek):
         ("rosbridge", "compressed"),
         ("rosbridge", "encrypted"),
     ]
-
-
-def test_zenoh_and_udpros_are_named(zeek, capture):
-    # The capture ends with roscpp's request for UDPROS, which its publisher never answers.
-    message = struct.pack("<IBBHII", 7, 0, 1, 1, 4, 0)
-    udpros = [*capture("udpros"), packets.datagram(1.9e9, (SENSOR, 40000), (LAPTOP, 42593), message)]
-    for name, traffic in ("zenoh", "zenoh"), ("udpros", udpros):
-        logs = zeek(traffic)
-        assert name in logs.services()
-        assert {(spot.protocol, spot.reason) for spot in logs.blind} == {(name, "not_decoded")}
 
 
 def test_a_session_that_is_joined_under_way_is_read(tap, capture):

@@ -24,7 +24,7 @@ const TRANSFORM_STAMP = 12;
 const stamp_and_frame =
     /...[\x00-\x3b]([\x01-\x7f]\x00\x00\x00[\/a-zA-Z]|\x00\x00\x00\x00)/s;
 
-# The size of geometry_msgs/Twist, the one type without a header that is worth a guess.
+# The size of geometry_msgs/Twist.
 const twist_size = 48;
 
 # Where a stamp lies in what seems to be the start of a message, or zero.
@@ -47,8 +47,10 @@ function guess_stamp_at(head: string): count
 	    head[12:16] != "\x00\x00\x00\x00" ? HEADER_STAMP : 0;
 	}
 
-# Whether the segment at *start* is the second in a row, or for a bare Twist the third, to begin a ROS message.
-function fits_messages(fit: Fit, start: count, data: string): bool
+# Whether the segment at *start* is the second in a row, or without a stamp the third, to
+# begin a ROS message. Other protocols have length prefixes too, so a message without
+# a stamp must be a Twist or a String, or come from a port that is *known* to publish.
+function fits_messages(fit: Fit, start: count, data: string, known: bool): bool
 	{
 	local size = bytestring_to_count(data[:4], T);
 	local stamped = size <= max_message_size
@@ -57,7 +59,8 @@ function fits_messages(fit: Fit, start: count, data: string): bool
 	if ( ! stamped && start < fit$due )
 		return F;
 
-	if ( ! stamped && ( size != twist_size || |data| != size + 4 ) )
+	if ( ! stamped
+	    && ( |data| != size + 4 || ! ( known || size == twist_size || bytestring_to_count(data[4:8], T) + 4 == size ) ) )
 		{
 		fit$fitted = 0;
 		return F;

@@ -73,6 +73,8 @@ function begin_topic(c: connection, is_orig: bool, offset: count): Topic
 	    || t$msg_type == "tf/msg/tfMessage" )
 		t$stamp_at = TRANSFORM_STAMP;
 
+	publisher_of(flow, "");
+
 	if ( t$name != "" )
 		{
 		t$publisher = publisher_of(flow, t$name);

@@ -69,7 +69,7 @@ function read_opening(c: connection, is_orig: bool, data: string)
 
 	if ( ! c?$tcpros_topic
 	    && ! s?$service
-	    && fits_messages(side$fit, side$received - |data|, data) )
+	    && fits_messages(side$fit, side$received - |data|, data, T) )
 		begin_topic(c, is_orig, side$received - |data|)$stamp_at = guess_stamp_at(
 		    data[:head_size]);
 
@@ -96,7 +96,8 @@ hook ROS::recognise(c: connection, is_orig: bool, probe: ROS::Probe,
 	# The subscriber's header was lost, and this is the publisher's.
 	if ( probe$segments == 0 && header_start in data[:32] )
 		begin_session(c);
-	else if ( fits_messages(probe$fit, probe$offset, data) )
+	else if ( fits_messages(probe$fit, probe$offset, data, |publishers| > 0
+	    && is_publishing_port(c, is_orig)) )
 		{
 		begin_session(c);
 		begin_topic(c, is_orig, probe$offset)$stamp_at = guess_stamp_at(data[:

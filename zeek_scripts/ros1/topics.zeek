@@ -86,6 +86,13 @@ function publisher_of(flow: ROS::Flow, topic: string): Publisher
 	return publishers[flow$src, flow$src_port, topic];
 	}
 
+# A node serves all of its topics on one port, which has an entry with no topic.
+function is_publishing_port(c: connection, is_orig: bool): bool
+	{
+	return [is_orig ? c$id$orig_h : c$id$resp_h, port_to_count(is_orig ?
+	    c$id$orig_p : c$id$resp_p), ""] in publishers;
+	}
+
 function meter_for(t: Topic, flow: ROS::Flow): ROS::Meter
 	{
 	if ( flow$src_mac !in t$meters )

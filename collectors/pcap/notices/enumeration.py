@@ -1,7 +1,8 @@
 """One host that maps another's graph. Consoles poll, so the same question asked again counts once."""
 
-from corrobot.collectors.pcap.tap import Table, Tap
+from corrobot.collectors.pcap.tap import Tap
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import ControlCall, NoticeKind
 
 # The calls that list what exists. Nodes need none of them to work.

@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from corrobot.collectors.pcap.tap import NOTICE_INTERVAL, Table, Tap
+from corrobot.collectors.pcap.tap import NOTICE_INTERVAL, Tap
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import Flow, NoticeKind
 
 _WINDOW = 10 * SECOND

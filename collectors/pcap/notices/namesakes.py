@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from corrobot.collectors.pcap.notices.nodes import notice_takeover
 from corrobot.collectors.pcap.notices.second_source import TOGETHER
-from corrobot.collectors.pcap.tap import Meter, Table, Tap
+from corrobot.collectors.pcap.tap import Meter, Tap
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import Flow
 
 _COMMON_TOPICS = {"/diagnostics", "/parameter_events", "/rosout", "ros_discovery_info"}

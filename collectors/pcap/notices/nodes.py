@@ -1,7 +1,8 @@
 """ROS 1 nodes that are shut down, or whose names are taken."""
 
-from corrobot.collectors.pcap.tap import Meter, Table, Tap
+from corrobot.collectors.pcap.tap import Meter, Tap
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import ControlCall, Flow, GraphChange, NoticeKind
 
 _RUNNING = 2 * SECOND  # a node that has published within this time is running

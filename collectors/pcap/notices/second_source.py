@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
-from corrobot.collectors.pcap.tap import Meter, Table, Tap
+from corrobot.collectors.pcap.tap import Meter, Tap
 from corrobot.collectors.records import SECOND
+from corrobot.collectors.table import Table
 from corrobot.collectors.traffic import Flow, NoticeKind
 
 MAX_PATHS = 64  # of one writer

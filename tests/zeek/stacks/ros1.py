@@ -1,8 +1,13 @@
 """rospy nodes for the captures: `ros1.py ROLE NAME SECONDS`."""
 
 import os
+import socket
+import struct
 import sys
+import time
 import xmlrpc.client
+from contextlib import suppress
+from xml.parsers.expat import ExpatError
 
 import rospy
 from geometry_msgs.msg import Twist
@@ -51,6 +56,23 @@ def operator(_):
     transport.encode_threshold = 0
     master = xmlrpc.client.ServerProxy(os.environ["ROS_MASTER_URI"], transport)
     master.setParam("/operator", "/gzipped", 1)
+
+
+def udp_listener(seconds):
+    """Asks for UDPROS itself: Debian's roscpp ends base64 with a zero, so that no node reads its request."""
+    fields = "callerid=/by_hand", "md5sum=*", "topic=/fast", "type=std_msgs/String"
+    header = b"".join(struct.pack("<I", len(field)) + field.encode() for field in fields)
+    master = xmlrpc.client.ServerProxy(os.environ["ROS_MASTER_URI"])
+    while not (uri := master.lookupNode("/by_hand", "/udp_talker")[2]):
+        time.sleep(0.2)
+    with socket.socket(type=socket.SOCK_DGRAM) as port, suppress(ExpatError):
+        port.bind((os.environ["ROS_IP"], 0))
+        try:
+            xmlrpc.client.ServerProxy(uri).requestTopic(
+                "/by_hand", "/fast", [["UDPROS", header, *port.getsockname(), 1500]]
+            )
+        finally:
+            time.sleep(seconds)
 
 
 if __name__ == "__main__":

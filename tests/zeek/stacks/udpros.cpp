@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
         publisher = node.advertise<std_msgs::String>("/fast", 10);
     else
         subscriber = node.subscribe<std_msgs::String>("/fast", 10, ignore, {}, ros::TransportHints().udp());
-    for (int i = 0; i < 20; ++i) {
+    for (int i = 0; i < 60; ++i) {
         if (publisher) publisher.publish(std_msgs::String());
         ros::WallDuration(0.1).sleep();
     }
