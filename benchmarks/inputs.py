@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from mcap_ros2.reader import read_ros2_messages
+from pyshark import FileCapture
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 
@@ -147,25 +148,48 @@ def captures() -> None:
         for name in "ros2_cyclone", "ros2_fastdds3_kilted":
             for clouds, times in (False, 100), (True, 30):
                 traffic = repeated(SHARED / f"captures/{name}.pcap", clouds, times)
-                compare_capture(
-                    f"{name}, {'clouds' if clouds else 'small'}", packets.write(Path(folder, "x"), traffic)
-                )
+                path = packets.write(Path(folder, "x"), traffic)
+                compare_capture(f"{name}, {'clouds' if clouds else 'small'}", path)
+                if name == "ros2_cyclone":
+                    dissectors(path)
         traffic = packets.read(SHARED / "captures/ros1_tcpros.pcap")
         later = (packet.later(60 * turn) for turn in range(15) for packet in traffic)
         compare_capture("ros1_tcpros", packets.write(Path(folder, "x"), later), "tcp", TCP_FIELDS)
     compare_capture("ros2_cyclone, as it is", SHARED / "captures/ros2_cyclone.pcap")
 
 
-def compare_capture(name: str, path: Path, only: str = "rtps", fields: tuple[str, ...] = FIELDS) -> None:
-    def run(*command: object) -> None:
-        subprocess.run(
-            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True
-        )
+def run(*command: object) -> None:
+    subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
 
-    peer = [tshark.program(), "-n", "-r", path, "-Y", only, "-T", "fields"]
-    peer += [word for field in fields for word in ("-e", field)]
+
+def print_fields(path: Path, only: str, *fields: str) -> None:
+    options = (word for field in fields for word in ("-e", field))
+    run(tshark.program(), "-n", "-r", path, "-Y", only, "-T", "fields", *options)
+
+
+def dissectors(path: Path) -> None:
+    """What it would cost to leave RTPS to tshark, and discovery to pyshark's packet objects."""
+    discovery = "rtps.sm.id == 0x15 && rtps.sm.wrEntityId in {0x100c2, 0x3c2, 0x4c2}"
+
+    def objects() -> None:
+        with FileCapture(path, display_filter=discovery, keep_packets=False) as found:
+            deque(found, maxlen=0)
+
+    fields, contents, rare = race(
+        lambda: print_fields(path, "rtps", *FIELDS),
+        lambda: print_fields(path, "rtps", *FIELDS, "udp.payload"),
+        objects,
+        rounds=1,
+    )
+    print(f"{'':30} tshark with contents {contents / fields:.1f}; pyshark on discovery {rare / fields:.1f}")
+
+
+def compare_capture(name: str, path: Path, only: str = "rtps", fields: tuple[str, ...] = FIELDS) -> None:
     ours, theirs, bare = race(
-        lambda: read_ours(path), lambda: run(*peer), lambda: run(*tshark.command(path)), rounds=3
+        lambda: read_ours(path),
+        lambda: print_fields(path, only, *fields),
+        lambda: run(*tshark.command(path)),
+        rounds=3,
     )
     print(
         f"{name:30} {path.stat().st_size >> 20:4} MiB {ours:5.2f} s   of tshark's time:"

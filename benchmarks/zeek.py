@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -118,6 +119,7 @@ def against_tshark(folder):
 def other_traffic():
     """Each kind, and how often to replay it to keep a default Zeek busy. High ports cost the package most."""
     noise = Random(1).randbytes(20_000_000)
+    robot = packets.datagram(START, ("10.0.0.1", 40_000), ("10.0.0.2", 7411), rtps.message(bytes(12)))
 
     def ends(number, port):
         return (f"10.1.{number >> 8 & 255}.{number & 255}", 20_000 + number), ("10.2.0.1", port)
@@ -149,6 +151,7 @@ def other_traffic():
         "short UDP flows": (datagrams(5000, 2, 100), 6),
         "long WebSocket sessions": (streams(10, 8080, chat(1000)), 30),
         "short WebSocket sessions": (streams(1000, 8080, chat(10)), 3),
+        "bulk UDP, once RTPS was seen": (chain([robot], datagrams(2, 20_000, 1200)), 40),
     }
 
 

@@ -1,3 +1,4 @@
+import pytest
 from websockets.frames import Frame, Opcode
 
 from tests.zeek import packets, websocket
@@ -62,3 +63,13 @@ def test_a_message_that_looks_like_tcpros_hides_no_operation(zeek):
         *[websocket.frame({"op": "publish", "topic": "/a"})] * 5,
     ]
     assert zeek(packets.connection(1.8e9, (LAPTOP, 40000), (SENSOR, 9090), exchanges)).total() == {"/a": 5}
+
+
+@pytest.mark.parametrize(("port", "seen"), [(9090, [30, 100]), (8123, [100])])
+def test_other_websockets_rest_a_server_for_a_minute_unless_its_port_is_named(zeek, port, seen):
+    traffic = [packets.datagram(1.8e9 + second, (LAPTOP, 1), (SENSOR, 1), b"tick") for second in range(100)]
+    for second in *range(25), 30, 100:
+        message = {"op": "publish", "topic": "/a"} if second > 25 else {"say": "hello"}
+        ends = (LAPTOP, 40000 + second), (SENSOR, port)
+        traffic += packets.connection(1.8e9 + second, *ends, websocket.session([message]))
+    assert [call.flow.source_port - 40000 for call in zeek(traffic).calls] == seen

@@ -17,6 +17,7 @@ signature ros_rosbridge_port {
 signature ros_websocket {
   ip-proto == tcp
   payload /^GET .*\n[uU][pP][gG][rR][aA][dD][eE]: *[wW][eE][bB][sS]/
+  eval Rosbridge::may_serve
   event Rosbridge::found
   enable "stream_event"
 }

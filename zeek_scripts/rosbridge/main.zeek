@@ -11,6 +11,19 @@ export {
 	## rosbridge on these. On others, a WebSocket's first message decides.
 	const ports = {9090/tcp} &redef;
 
+	## After this many WebSockets to one server that were not rosbridge, its
+	## further ones are not looked at until :zeek:see:`Rosbridge::foreign_expiry`.
+	const foreign_sessions = 20 &redef;
+
+	## The time in which they are counted.
+	const foreign_expiry = 1min &redef;
+
+	## The most servers whose WebSockets are counted.
+	const max_foreign_servers = 10000 &redef;
+
+	## Whether a connection's server is not known for other WebSockets.
+	global may_serve: function(state: signature_state, data: string): bool;
+
 	## Raised by the signatures for a request that may ask for a WebSocket.
 	global found: event(state: signature_state, data: string);
 
@@ -31,6 +44,14 @@ redef record Session += {
 # A server's frame that begins a published message, in JSON or in CBOR.
 const served = /^[\x01\x02\x81\x82]([\x00-\x7d]|\x7e..|\x7f.{8})(\{\x22op\x22: ?\x22publish\x22, ?\x22topic\x22|\xa3bopgpublishetopic[\x61-\x78])/s;
 
+global foreign: table[addr, port] of count &default=0
+    &create_expire=foreign_expiry;
+
+function may_serve(state: signature_state, data: string): bool
+	{
+	return foreign[state$conn$id$resp_h, state$conn$id$resp_p] < foreign_sessions;
+	}
+
 function begin_session(c: connection, s: Session)
 	{
 	c$rosbridge = s;
@@ -39,6 +60,9 @@ function begin_session(c: connection, s: Session)
 
 function leave(c: connection)
 	{
+	if ( |foreign| < max_foreign_servers )
+		++foreign[c$id$resp_h, c$id$resp_p];
+
 	delete c$rosbridge;
 	ROS::release_stream(c);
 	}
