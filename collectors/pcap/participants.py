@@ -20,7 +20,7 @@ from corrobot.collectors.pcap.control import Control
 from corrobot.collectors.pcap.notices.second_source import ADDRESS_PAUSE
 from corrobot.collectors.pcap.tap import Meter, Tap
 from corrobot.collectors.records import SECOND
-from corrobot.collectors.table import Table
+from corrobot.collectors.table import MAX_ENTRIES, Table
 from corrobot.collectors.traffic import Flow, GraphChange, NoticeKind, Role
 
 MAX_ENDPOINTS = 200_000
@@ -73,9 +73,11 @@ class Participants:
         if self._census_time != self._tap.now:
             self._census_time = self._tap.now
             self._census.clear()
+            room = MAX_ENTRIES
             for p in self._participants.values():
-                for address in p.addresses if p.present else ():
+                for address in p.addresses if p.present and p.nodes and room > 0 else ():
                     self._census[address] |= p.nodes
+                    room -= len(p.nodes)
         return self._census[host]
 
     def may_be_client(self, guid: bytes) -> bool:

@@ -20,7 +20,8 @@ export {
 		"ros_discovery_info"
 	};
 
-	## The most combinations of a node, a topic and a receiver to remember.
+	## The most combinations of a node, a topic and a receiver to remember,
+	## and of a node and a host.
 	const max_voices = 50000 &redef;
 
 	## One is forgotten after this long in silence.
@@ -50,28 +51,30 @@ global census_time = ROS::never;
 const settled_time = 5sec;
 const overlap_time = 3sec;
 
-function nodes_on(host: addr): set[string]
+function take_census()
+	{
+	local room: int = max_voices;
+	census_time = network_time();
+	clear_table(census);
+
+	for ( _, p in participants )
+		if ( p$present && |p$nodes| > 0 && room > 0 )
+			for ( address in p$addresses )
+				{
+				if ( address !in census )
+					census[address] = set();
+
+				census[address] += p$nodes;
+				room -= |p$nodes|;
+				}
+	}
+
+function share_more_nodes(a: addr, b: addr): bool
 	{
 	if ( network_time() - census_time >= ROS::slice_duration )
-		{
-		census_time = network_time();
-		clear_table(census);
+		take_census();
 
-		for ( _, p in participants )
-			if ( p$present )
-				for ( address in p$addresses )
-					{
-					if ( address !in census )
-						census[address] = set();
-
-					census[address] += p$nodes;
-					}
-		}
-
-	if ( host !in census )
-		return set();
-
-	return census[host];
+	return a in census && b in census && |census[a] & census[b]| > 1;
 	}
 
 function is_same(a: Speaker, b: Speaker): bool
@@ -92,7 +95,7 @@ function judge_namesake(voice: Voice, speaker: Speaker, rec: ROS::StreamInfo)
 	    && speaker$last - voice$rival$last <= ROS::together_time;
 	voice$rival = speaker;
 	voice$of_fleet = is_third || younger$since - elder$since < settled_time ||
-	    |nodes_on(elder$flow$src) & nodes_on(younger$flow$src)| > 1;
+	    share_more_nodes(elder$flow$src, younger$flow$src);
 
 	if ( voice$of_fleet )
 		return;
