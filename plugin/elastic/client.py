@@ -2,6 +2,7 @@
 
 import ssl
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -51,11 +52,7 @@ def authorization(server: Server) -> dict[str, str]:
             raise InputError("api_key has a character that no key has: give the key in its encoded form")
         return {"authorization": f"ApiKey {server.api_key}"}
     if server.user:
-        import urllib3
-
-        return urllib3.make_headers(
-            basic_auth=f"{server.user}:{server.password}", basic_auth_encoding="utf-8"
-        )
+        return {"authorization": f"Basic {b64encode(f'{server.user}:{server.password}'.encode()).decode()}"}
     return {}
 
 
