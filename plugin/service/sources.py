@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from corrobot.collectors.records import Telemetry, Topic
 from corrobot.collectors.rosbridge import Client
 from corrobot.collectors.traffic import Traffic
-from corrobot.collectors.zeek import follow
+from corrobot.collectors.zeek.live import follow
 from corrobot.config import UNASSIGNED, Robot, Zeek
 from corrobot.service.clock import Clock
 from corrobot.service.log import log
