@@ -150,7 +150,7 @@ class Client:
 
     def _asking_pause(self, age: float) -> float:
         """How long rosapi's list stays fresh, on a connection of that age."""
-        if age < 2 * STALLED_AFTER or not self.topics:
+        if age < 2 * STALLED_AFTER or all(topic.type in OCCASIONAL for topic in self._heard):
             return STALLED_AFTER
         silent = [topic for topic in self._expected - self._heard if topic.type not in OCCASIONAL]
         return ASK_AGAIN_AFTER if silent or not self._expected else float("inf")

@@ -37,6 +37,7 @@ def hurried(monkeypatch):
         "STALLED_AFTER": 0.2,
         "RENEW_EVERY": 0.4,
         "RELEASE": 0.1,
+        "ASK_AGAIN_AFTER": 10 * rig.PATIENCE,
         "FIRST_ANSWER": rig.PATIENCE,
     }.items():
         monkeypatch.setattr(module, name, seconds)
@@ -110,7 +111,7 @@ def test_a_models_topics_give_way_to_those_that_the_robot_has(rosapi, namespace)
     async def scenario():
         bridge = StandIn(rosapi=rosapi)
         async with bridge.serve(), listening(bridge.url, wanted.expected, choose=wanted.choose) as client:
-            await until(lambda: client.status.listening)
+            await until(lambda: client.status.resubscriptions > 2)  # its nodes start well after its bridge
             await both_arrive(bridge, client)
         assert set(client.topics.values()) == set(TOPICS) and not client.status.refused
         assert any("listening to /scan, /odom" in line for line in client.news) == bool(namespace)
