@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from corrobot.collectors.inputs import Run
 from corrobot.collectors.records import SECOND, Transform
+from corrobot.collectors.runs import Run
 from corrobot.collectors.topics import ROLES, choose_topics, split_robots
 from corrobot.collectors.traffic import BlindSpot, ControlCall, GraphChange, Notice, StreamSlice
 

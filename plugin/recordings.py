@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from corrobot.collectors.contents import NO_TRAFFIC, unreadable
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.inputs import SPLIT_GAP, Run
 from corrobot.collectors.records import SECOND, Telemetry, Topic
+from corrobot.collectors.runs import SPLIT_GAP, Run
 from corrobot.collectors.topics import ESSENTIAL, ROLES, choose_topics, counterparts, split_robots
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.config import UNASSIGNED, Config

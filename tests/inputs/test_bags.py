@@ -2,7 +2,9 @@ import shutil
 import sqlite3
 import tracemalloc
 from collections import Counter, deque
+from contextlib import nullcontext
 from math import nan
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from mcap.writer import IndexType, Writer
 from msgspec.structs import replace
 from rosbags.highlevel import AnyReader
 
+from corrobot.collectors import unpacking
 from corrobot.collectors.bags import BagWriter
 from corrobot.collectors.bags.decoding import typestore
 from corrobot.collectors.errors import InputError
@@ -234,3 +237,12 @@ def test_other_peoples_containers(shared, name, count):
 def test_an_empty_bag_is_called_empty(shared, name):
     with pytest.raises(InputError, match="holds no messages"):
         one_run(shared / "bags" / name)
+
+
+def test_no_room_to_unpack_names_the_way_out(tmp_path, monkeypatch):
+    path = write(tmp_path / "bag", drive(), "db3-file")
+    monkeypatch.setattr(
+        unpacking, "NamedTemporaryFile", lambda prefix: nullcontext(SimpleNamespace(name="/dev/full"))
+    )
+    with pytest.raises(InputError, match="No space left on device; set TMPDIR"):
+        one_run(path)

@@ -25,6 +25,7 @@ from corrobot.collectors.zeek import LogWriter
 from corrobot.config import load
 from corrobot.delivery.spool import Spool
 from corrobot.ecs import Encoder
+from corrobot.service.checks.robots import _rate
 from tests.lab.rosbridge import StandIn
 from tests.search_server import free_port, indexed, own_namespace, translating_proxy
 from tests.service import rig
@@ -336,6 +337,15 @@ def test_check_says_what_to_mend(site, server, model_file, tmp_path, capsys):
     rig.write_config(config, output={"elasticsearch": server})
     assert main(["check", "-c", str(config), "--seconds", "1", "--test-alert"]) == 0
     assert [event["event"]["action"] for event in indexed(server)] == ["test-alert"]
+
+
+def test_check_gives_a_topics_rate_however_long_it_was_heard():
+    times = range(0, 13 * SECOND, SECOND // 200)
+    assert [_rate(times), _rate(times[::20]), _rate(times[:1])] == [
+        "about 200 Hz",
+        "about 10 Hz",
+        "one message",
+    ]
 
 
 def test_systemd_accepts_the_unit(tmp_path):
