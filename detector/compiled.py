@@ -3,11 +3,13 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -33,11 +35,25 @@ def _cache_folder() -> str:
 _CACHE = _cache_folder()
 
 
-def compiled(function: Function) -> Function:
+class _Cache(FunctionCache):
+    """Machine code that cannot be kept, as on a full disk, is compiled again next time."""
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+
+
+def compiled(function: Function, inline: bool = False) -> Function:
     """Compile on first use, and keep the machine code on disk for later runs."""
+    dispatcher: Any = numba.njit(error_model="numpy", fastmath=_REORDERING, forceinline=inline)(function)
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, _CACHE
-    try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy", fastmath=_REORDERING)(function))
-    finally:
-        settings.CACHE_DIR = usual
+    with suppress(RuntimeError):  # no folder can be written
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    settings.CACHE_DIR = usual
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each caller: for what runs on every beam, and costs less than a call."""
+    return compiled(function, inline=True)
