@@ -67,8 +67,9 @@ class Site:
 
     async def attend(self, socket):
         with suppress(ConnectionClosed):
-            await socket.recv()
             play = {"v": self._zeek, "h": self._hostile}.get(socket.request.path[1], self._robot)
+            while "/odom" not in str(await socket.recv()) and play != self._zeek:
+                pass  # it asks rosapi before it subscribes
             sending = asyncio.create_task(play(socket))
             try:
                 async for _ in socket:
