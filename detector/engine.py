@@ -25,7 +25,7 @@ from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import PEAK, SCORE, USUAL, Blank, Rule, Scorer
 
 MINUTE = 60 * SECOND
-_NOTICES_ONLY = np.array([(1.0 if cue in NOTICE_CUES else math.inf, 0.0) for cue in CUES])
+_NOTICES_ONLY = np.array([(1.0, cue.resolution if cue in NOTICE_CUES else math.inf) for cue in CUES])
 
 
 class Detector:
@@ -51,7 +51,7 @@ class Detector:
         self._incidents = Incidents(robot, policy, partial(describe, robot, self._id, fusion), self._out)
         self._vitals = Vitals(robot, self._id, model.card.modalities if model else (), fusion)
         self._inventory = Inventory(robot, profile.network)
-        self._scorers: dict[str, Scorer] = {}
+        self._scorers: dict[tuple[str, bool], Scorer] = {}
         self._present: set[tuple[float, ...]] = set()  # which modalities this minute's windows had
         self._speeds: deque[float] = deque([0.0], maxlen=5)
 
@@ -82,16 +82,18 @@ class Detector:
         self._out.clear()
         return findings
 
-    def _scorer(self) -> Scorer:
+    def _scorer(self, foreign: bool) -> Scorer:
         if not (model := self._model):
             return Scorer(Blank(), 1, _NOTICES_ONLY)
         scalar = model.card.scalar_threshold if self._rule == "scalar" else None
-        return Scorer(model.network, model.card.steps, model.limits, scalar)
+        return Scorer(model.network, model.card.steps, model.limits(foreign), scalar)
 
     def _score(self, window: Window) -> None:
         time, features, scanner = window
         key = scanner.identity.topic if scanner else ""
-        scorer = self._scorers.get(key) or self._scorers.setdefault(key, self._scorer())
+        foreign = scanner is not None and scanner.foreign
+        if not (scorer := self._scorers.get((key, foreign))):
+            scorer = self._scorers[key, foreign] = self._scorer(foreign)
         graph = graph_nodes(scanner.tracker.sweep) if scanner and scorer.wants_graph else None
         highest = scorer.score(features, graph)
         verdict = scorer.verdict
@@ -156,4 +158,5 @@ def warm_up(model: Model | None = None) -> None:
         detector.feed(Cloud(time, time, "/points", "lidar", np.full((100, 3), step, np.float32)))
     for scanner in detector.fusion.scanners.values():
         scanner.tracker.changed_points(0)
+        scanner.tracker.grown_points()
     detector.finish()

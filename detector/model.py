@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from corrobot.collectors.errors import InputError
@@ -19,10 +19,12 @@ from corrobot.collectors.records import Topic
 from corrobot.detector.cues.catalogue import CUES, FEATURES
 from corrobot.detector.cues.scanner import SCAN_RATE
 from corrobot.detector.findings import Modality
+from corrobot.detector.learning.thresholds import caution
+from corrobot.detector.migration import with_all_features
 from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import Weights, build_network
 
-FORMAT = 1
+FORMAT = 2
 LARGEST_FILE = 64 << 20
 MOST_STEPS = 50
 Architecture = Literal["compact", "graph"]
@@ -49,10 +51,9 @@ class Card(Struct, frozen=True, kw_only=True):
     topics: tuple[Topic, ...]
     profile: Profile
     features: tuple[str, ...]
-    thresholds: dict[str, Positive]  # by cue: times its normal range
-    accepted: dict[
-        str, float
-    ] = {}  # by cue: the least deviation that alerts, since an analyst marked one benign
+    thresholds: dict[str, Positive]  # by cue: times the spread that the autoencoder gives
+    floors: dict[str, Positive] = {}  # by cue: the least deviation that alerts, whatever the spread
+    accepted: dict[str, float] = {}  # by cue: a higher floor, since an analyst marked a deviation benign
     scalar_threshold: Positive
     trained_on: tuple[Span, ...]
     left_out: tuple[Span, ...]
@@ -74,11 +75,22 @@ def _checksum(card: bytes, weights: Weights) -> str:
     return digest.hexdigest()
 
 
+def _from_format_1(card: Card, weights: Weights) -> tuple[Card, Weights]:
+    """It had two cues fewer, and each floor was the threshold times the cue's resolution."""
+    added = dict.fromkeys(("grown", "reversed"), caution(card.false_alerts_per_hour))
+    thresholds = card.thresholds | added
+    floors = {cue.name: thresholds[cue.name] * cue.resolution for cue in CUES}
+    weights = with_all_features(weights, card.features, card.steps)
+    return replace(card, features=FEATURES, thresholds=thresholds, floors=floors), weights
+
+
 class Model:
     scan_rate = SCAN_RATE
 
-    def __init__(self, card: Card, weights: Weights, content: bytes | None = None) -> None:
-        self.card, self.weights = card, weights
+    def __init__(
+        self, card: Card, weights: Weights, content: bytes | None = None, format: int = FORMAT
+    ) -> None:
+        self.card, self.weights, self.format = card, weights, format
         if content is None:
             text = msgspec.json.encode(card)
             header = msgspec.json.encode(_Header(FORMAT, _checksum(text, weights), msgspec.Raw(text)))
@@ -89,11 +101,14 @@ class Model:
         self.topics = card.topics
         self.network = build_network(card.architecture, card.steps, weights)
 
-    @cached_property
-    def limits(self) -> NDArray[np.float64]:
-        """For each cue, its threshold and the deviation that has been accepted."""
+    def limits(self, foreign: bool = False) -> NDArray[np.float64]:
+        """For each cue, its threshold and its floor. What was narrowed holds for no `foreign` scanner."""
         card = self.card
-        return np.array([(card.thresholds[cue.name], card.accepted.get(cue.name, 0.0)) for cue in CUES])
+        least = caution(card.false_alerts_per_hour) * foreign
+        floors = [
+            max(card.floors[c.name], card.accepted.get(c.name, 0.0), least * c.resolution) for c in CUES
+        ]
+        return np.column_stack([[card.thresholds[cue.name] for cue in CUES], floors])
 
     @staticmethod
     def load(path: str | Path) -> "Model":
@@ -115,14 +130,17 @@ class Model:
             raise InputError(f"{path} is damaged: its contents do not match its checksum")
         try:
             card = msgspec.json.decode(header.card, type=Card)
-            if card.features != FEATURES or set(card.thresholds) != {cue.name for cue in CUES}:
+            if header.format == 1:
+                card, weights = _from_format_1(card, weights)
+            names = {cue.name for cue in CUES}
+            if card.features != FEATURES or not set(card.thresholds) == set(card.floors) == names:
                 raise ValueError("its features are not those of its format")
             if not all(
                 values.dtype == np.float32 and np.isfinite(values).all() for values in weights.values()
             ):
                 raise ValueError("its weights are not all finite 32-bit numbers")
-            return Model(card, weights, content)
-        except (msgspec.DecodeError, ValueError, KeyError, RuntimeError) as error:
+            return Model(card, weights, content, header.format)
+        except (msgspec.DecodeError, ValueError, LookupError, RuntimeError) as error:
             raise InputError(f"{path} is damaged: {error}") from error
 
     def save(self, path: str | Path) -> None:
@@ -138,10 +156,10 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         card = msgspec.to_builtins(self.card)
-        del card["features"], card["held_out"]
+        del card["features"], card["held_out"], card["floors"]
         card["thresholds"] = {
-            cue.name: f"{max(cue.resolution * threshold, accepted):.3g} {cue.unit}".strip()
-            for cue, (threshold, accepted) in zip(CUES, self.limits.tolist(), strict=True)
+            cue.name: f"{floor:.3g} {cue.unit}".strip()
+            for cue, (_, floor) in zip(CUES, self.limits().tolist(), strict=True)
             if cue.modality in self.card.modalities
         }
-        return {"id": self.id, "digest": self.digest, "format": FORMAT, **card}
+        return {"id": self.id, "digest": self.digest, "format": self.format, **card}

@@ -75,7 +75,7 @@ def judge(features: Floats, outputs: Singles, scales: Floats, limits: Floats, ve
         unit = scales[0, i]
         expected = outputs[i] * unit
         error = abs(features[i] - expected) if scales[1, i] else max(features[i] - expected, 0.0)
-        normal = max(limits[i, 0] * unit * max(1.0, outputs[cues + i]), limits[i, 1])
+        normal = max(limits[i, 0] * unit * outputs[cues + i], limits[i, 1])
         # A cue that is itself small is no evidence, whatever was expected of it.
         error = min(error, abs(features[i]))
         verdict[SCORE, i], verdict[ERROR, i] = error / normal, error / unit

@@ -15,7 +15,7 @@ from corrobot.detector.findings import MODALITIES, Finding, Modality
 from corrobot.detector.learning import training
 from corrobot.detector.learning.training import Settings
 from corrobot.detector.model import Model
-from corrobot.recordings import Cast, Tell, introduce, pass_on_notes, refuse_unknown
+from corrobot.recordings import Cast, Tell, introduce, of_robots, pass_on_notes, refuse_unknown
 
 __all__ = ["InputError", "Model", "Settings", "detect", "train"]
 
@@ -44,10 +44,7 @@ def train(
     advance: Callable[[float], None] = _ignore,
 ) -> Model:
     """Learn normal operation from recordings. `tell` gets each remark, and `advance` each share done."""
-    runs = _runs(inputs)
-    if (own := [run for run in runs if run.robot != UNASSIGNED]) and len(own) < len(runs):
-        tell(f"{UNASSIGNED}: left out, because that traffic belongs to no robot")
-    casts = [Cast(run, wanted=topics, modalities=modalities) for run in own or runs]
+    casts = [Cast(run, wanted=topics, modalities=modalities) for run in of_robots(_runs(inputs), tell)]
     introduce(casts, topics, tell)
     try:
         trained = training.train(

@@ -149,6 +149,13 @@ class Cast:
             tell(f"{baseline.name}: using {', '.join(parts) or 'nothing: no scans, odometry or traffic'}")
 
 
+def of_robots(runs: Sequence[Run], tell: Tell) -> Sequence[Run]:
+    """Without the part of a recording that is nobody's, unless it is all that there is."""
+    if (own := [run for run in runs if run.robot != UNASSIGNED]) and len(own) < len(runs):
+        tell(f"{UNASSIGNED}: left out, because that traffic belongs to no robot")
+    return own or runs
+
+
 def introduce(casts: Sequence[Cast], wanted: Collection[str], tell: Tell) -> None:
     """Say what will be read. A wanted topic that no input has is an error."""
     topics = [topic for cast in casts for topic in cast.run.topics if topic.type in ROLES and topic.messages]

@@ -20,7 +20,7 @@ def hard_days():
     model = train([Baseline(str(drive.run.seed), drive.records) for drive in drives], Settings()).model
     worst = {}
     for hour in range(HOURS):
-        drive = Simulation(Run("hard_day", WORLDS[hour % 2], seed=6000 + hour, seconds=3600))
+        drive = Simulation(Run("hard_day", WORLDS[hour % 2], seed=7000 + hour, seconds=3600))
         detector = Detector("robot", model)
         for record in drive.records():
             for finding in detector.feed(record):

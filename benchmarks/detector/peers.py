@@ -9,7 +9,7 @@ from benchmarks.detector.recordings import halves, model_of
 from benchmarks.detector.sweep import caught, lowest_threshold, paired_interval
 from benchmarks.detector.tables import show
 from corrobot.collectors.records import Odometry, Scan
-from corrobot.detector.cues.catalogue import CUES, UNITS
+from corrobot.detector.cues.catalogue import CUES, FINEST_SHARES, UNITS
 from corrobot.detector.evaluation.drills import DRILLS
 from corrobot.detector.learning.screening import Windows, covered
 
@@ -77,6 +77,7 @@ def peers():
             name: lambda features, score=score: score(features / UNITS) for name, score in on_cues.items()
         }
         on_cues["fixed thresholds: the resolutions"] = partial(_by_thresholds, resolutions)
+        on_cues["fixed thresholds: the finest"] = partial(_by_thresholds, resolutions * FINEST_SHARES)
         learned = np.maximum(highest[training.half][: len(CUES)], 0.25 * resolutions)
         on_cues["fixed thresholds: the highest in all training halves"] = partial(_by_thresholds, learned)
         raw = raw_windows(training.records())[1]

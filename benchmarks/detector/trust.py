@@ -126,7 +126,7 @@ def _without(model, cues):
     return Model(replace(model.card, accepted=dict.fromkeys(cues, 1e9)), model.weights)
 
 
-HARDENING = ("speed_creep", "turn_creep", "speed_sum", "turn_sum")
+HARDENING = ("grown", "speed_creep", "turn_creep", "speed_sum", "turn_sum")
 
 
 def searching():
@@ -140,7 +140,7 @@ def searching():
     ]
     show(
         "The most harm found to pass",
-        ["attack", "without the slow cues", "the default model"],
+        ["attack", "without the cues for growth and slow lies", "the default model"],
         rows,
     )
     stretched = list(adaptive.white_box(model, clean(model, part), 0))

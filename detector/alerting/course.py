@@ -32,7 +32,9 @@ class Sign(NamedTuple):
 
     @property
     def strong(self) -> bool:
-        return self.cue.urgent is not None and self.score >= self.cue.urgent
+        """A call needs what is far out of range on any robot, and not only on this one."""
+        cue = self.cue
+        return cue.urgent is not None and min(self.score, abs(self.observed) / cue.resolution) >= cue.urgent
 
 
 class Course:
@@ -63,6 +65,10 @@ class Course:
             self._strong[key] = since, time
             if time - since >= sign.cue.lasting * SECOND:
                 self._called = self._called or time
+
+    def concerns(self, cue: Cue) -> bool:
+        """Whether it has shown the same quantity, over any span."""
+        return any(name.partition("_")[0] == cue.name.partition("_")[0] for name, _ in self.peaks)
 
     def severity(self, time: int, speed: float) -> Severity:
         """It rises when the wire and the sensors agree, and when the robot has been brought to a stop."""

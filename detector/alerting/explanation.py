@@ -27,15 +27,17 @@ COMPARED = {
 _EXPLAINS = (
     *("frozen", "replayed", "flood", "discovery_flood", "shutdown_call", "forged_disposal"),
     *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "new_setter"),
-    *("spikes", "jumped", "stayed", "appeared", "gone", "vanished"),
+    *("spikes", "jumped", "stayed", "appeared", "grown", "gone", "vanished"),
     *("dark", "dark_lasting", "unlit", "erased"),
-    *("late", "delayed", "thinned", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),
+    *("late", "delayed", "thinned", "reversed", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),
     *("imu", "twist", "twist_turn", "joints"),
     *("altered_message", "second_source", "enumeration", "new_publisher", "silent"),
 )
 
 _SENTENCES = {
     "appeared": "An object {size} wide appeared out of nowhere, where the LiDAR had just seen empty space.",
+    "grown": "An object grew from a speck to {size} wide where it stood, as no real thing does.",
+    "reversed": "The LiDAR shows the robot driving {size} the opposite way to what the wheels report.",
     "riding": "An object {size} wide keeps its place beside the robot while the robot drives.",
     "vanished": "An object {size} wide vanished from the LiDAR's view without moving away.",
     "erased": "The LiDAR suddenly gets no echo from an object {size} wide that it had been seeing.",

@@ -66,6 +66,9 @@ class Incidents:
                 self._let_stand(course, [key for key, last in course.latest.items() if time - last < QUIET])
                 self.close(time)
                 fresh = [sign for sign in fresh if sign.key not in self._standing]
+        if course := self._course:
+            # A slow cue is told only once, so it waits for an incident of its own.
+            fresh = [sign for sign in fresh if not sign.cue.slow or course.concerns(sign.cue)]
         if not fresh:
             return
         if not self._course:

@@ -11,15 +11,15 @@ from corrobot.detector.compiled import Floats
 from corrobot.detector.cues.network import NetworkCues
 from corrobot.detector.cues.scanner import LIDAR, WHEELS, ScannerCues
 from corrobot.detector.findings import MotionSample, Scene
-from corrobot.detector.geometry import beams, changes
+from corrobot.detector.geometry import beams, marking
 
 _CHANGES = {
-    "appeared": changes.APPEARED,
-    "stayed": changes.APPEARED,
-    "vanished": changes.VANISHED,
-    "gone": changes.VANISHED,
-    "erased": changes.WENT_DARK,
-    "unlit": changes.WENT_DARK,
+    "appeared": marking.APPEARED,
+    "stayed": marking.APPEARED,
+    "vanished": marking.VANISHED,
+    "gone": marking.VANISHED,
+    "erased": marking.WENT_DARK,
+    "unlit": marking.WENT_DARK,
 }
 _FLAGS = {"spikes": beams.SPIKE, "dark": beams.OWED, "dark_lasting": beams.OWED, "riding": beams.RIDDEN}
 
@@ -38,6 +38,8 @@ def draw(scanner: ScannerCues | None, cue: str, network: NetworkCues) -> Scene:
     suspect: tuple[tuple[float, float], ...] = ()
     if cue in _CHANGES:
         suspect = _thinned(tracker.changed_points(_CHANGES[cue]), calibration, 60)
+    elif cue == "grown":
+        suspect = _thinned(tracker.grown_points(), calibration, 60)
     elif cue in _FLAGS:
         suspect = _thinned(tracker.flagged_points(_FLAGS[cue]), calibration, 60)
     motion = []

@@ -11,7 +11,7 @@ class Cue(Struct, frozen=True):
     name: str
     modality: Modality
     unit: str
-    resolution: float  # the smallest deviation that can raise an alert; the model can only widen it
+    resolution: float  # the smallest deviation that is unusual on any robot
     pattern: Pattern
     label: str
     signed: bool = False
@@ -32,11 +32,12 @@ SCANNER_CUES = (
     Cue("gone", "lidar", "m", 0.28, P.HIDDEN_OBSTACLE, "width of an object that stayed away"),
     Cue("erased", "lidar", "m", 0.5, P.HIDDEN_OBSTACLE, "width of an object that gives no echo"),
     Cue("unlit", "lidar", "m", 0.35, P.HIDDEN_OBSTACLE, "width of an object that stays without echo"),
+    Cue("grown", "lidar", "m", 0.3, P.FALSE_OBSTACLE, "width of an object that grew in place", urgent=None),
     Cue("riding", "lidar", "m", 0.25, P.FALSE_OBSTACLE, "width of an object that rides along", urgent=None),
     Cue("spikes", "lidar", "%", 3.5, P.FALSE_RETURNS, "isolated points in empty space", urgent=1.3),
     Cue("dark", "lidar", "°", 22.0, P.BLINDED_SENSOR, "part of the view that went dark", urgent=None),
     Cue("dark_lasting", "lidar", "°", 11.0, P.BLINDED_SENSOR, "view that stayed dark", urgent=2.0),
-    Cue("jumped", "lidar", "%", 45.0, P.REPLAYED_SENSOR, "change from the scan before", urgent=None),
+    Cue("jumped", "lidar", "%", 62.0, P.REPLAYED_SENSOR, "change from the scan before", urgent=None),
     Cue("frozen", "lidar", "s", 0.9, P.FROZEN_SENSOR, "time that the same scan has repeated"),
     Cue("replayed", "lidar", "s", 0.9, P.REPLAYED_SENSOR, "time that scans have been old copies"),
     Cue("late", "lidar", "s", 0.3, P.DELAYED_STREAM, "added lateness of the scans", urgent=None),
@@ -48,6 +49,7 @@ SCANNER_CUES = (
     Cue("turn_lasting", "motion", "°/s", 2.3, P.SPOOFED_MOTION, f"{_TURN}, over 5 s", True, 1.3, 1.0),
     Cue("turn_creep", "motion", "°/s", 0.7, P.SPOOFED_MOTION, f"{_TURN}, over 40 s", True, None, slow=True),
     Cue("turn_sum", "motion", "°/s", 1.2, P.SPOOFED_MOTION, f"{_TURN}, over 90 s", True, None, slow=True),
+    Cue("reversed", "motion", "m", 0.5, P.SPOOFED_MOTION, "way driven opposite to the wheels", urgent=2.0),
 )
 WITNESS_CUES = (
     Cue("imu", "motion", "°/s", 2.5, P.SPOOFED_MOTION, "gyroscope turn rate minus wheel turn rate", True),
@@ -60,7 +62,7 @@ WITNESS_CUES = (
 TRAFFIC_CUES = (
     Cue("flood", "network", "%", 100.0, P.FLOOD, "message rate above its usual top"),
     Cue("thinned", "network", "%", 30.0, P.BLOCKED_STREAM, "messages missing from one stream", urgent=None),
-    Cue("stopped", "network", "s", 12.0, P.BLOCKED_STREAM, "silence of one steady topic", urgent=None),
+    Cue("stopped", "network", "s", 30.0, P.BLOCKED_STREAM, "silence of one steady topic", urgent=None),
     Cue("resized", "network", "%", 25.0, P.UNEXPLAINED, "message size outside its range", urgent=None),
     Cue("delayed", "network", "s", 0.2, P.DELAYED_STREAM, "added delay on one stream", urgent=None),
     Cue("new_commander", "network", "", 0.5, P.INJECTED_COMMAND, "a new host sends commands", lasting=0.0),
@@ -88,6 +90,24 @@ NOTICE_CUES = tuple(
 )
 CUES = (*SCANNER_CUES, *WITNESS_CUES, *TRAFFIC_CUES, *NOTICE_CUES)
 
+# Training on a robot can narrow these cues below their resolution, as far as this.
+FINEST = {
+    "stayed": 0.155,
+    "gone": 0.22,
+    "unlit": 0.26,
+    "grown": 0.22,
+    "spikes": 2.6,
+    "dark": 18.0,
+    "dark_lasting": 9.0,
+    "speed": 11.0,
+    "speed_lasting": 6.0,
+    "speed_sum": 6.0,
+    "turn": 2.8,
+    "turn_lasting": 1.35,
+    "turn_creep": 0.55,
+    "turn_sum": 0.7,
+}
+
 # Name, modality and typical size. The first three say whether the modality is there.
 CONTEXT: tuple[tuple[str, Modality, float], ...] = (
     ("has_lidar", "lidar", 1.0),
@@ -106,4 +126,5 @@ INDEX = {name: index for index, name in enumerate(FEATURES)}
 PRESENCE = slice(INDEX["has_lidar"], INDEX["has_network"] + 1)
 MODALITY_OF = np.array([*(cue.modality for cue in CUES), *(modality for _, modality, _ in CONTEXT)])
 UNITS = np.array([*(cue.resolution for cue in CUES), *(size for _, _, size in CONTEXT)])
+FINEST_SHARES = np.array([FINEST.get(cue.name, cue.resolution) / cue.resolution for cue in CUES])
 SIGNED = np.array([cue.signed for cue in CUES])

@@ -12,6 +12,7 @@ from corrobot.collectors.traffic import ControlCall, Notice, NoticeKind, Sighted
 from corrobot.detector.compiled import Floats
 from corrobot.detector.cues.catalogue import FEATURES, INDEX, NOTICE_CUES, TRAFFIC_CUES
 from corrobot.detector.cues.peers import Peers, is_command
+from corrobot.detector.cues.streams import LASTING, Reading, Stream, added_delays, shortfalls
 from corrobot.detector.findings import TrafficSample
 from corrobot.detector.profile import NetworkProfile
 
@@ -22,7 +23,6 @@ MOST_ACCUSED = 16  # hosts for one cue
 HELD = 6 * SECOND  # a notice or a stranger stays in the windows until Zeek would have repeated it
 SILENT = 5 * SECOND
 LEAD = 0.65  # the level of a fact that is worth a lead, and not a call
-LASTING = 3  # slices
 _CUES = slice(INDEX[TRAFFIC_CUES[0].name], INDEX[NOTICE_CUES[-1].name] + 1)
 _HAS_NETWORK = INDEX["has_network"]
 
@@ -33,39 +33,8 @@ class Held(NamedTuple):
     level: float
 
 
-class _Stream:
-    """One topic from one address to one address."""
-
-    __slots__ = ("last", "quickest", "recent", "since")
-
-    def __init__(self, piece: StreamSlice) -> None:
-        self.last, self.since = piece, piece.seen
-        self.quickest = math.inf
-        self.recent: dict[int, dict[str, list[float]]] = {}  # by slice and MAC: messages, bytes, delay
-
-    def add(self, piece: StreamSlice) -> None:
-        if piece.seen - self.last.seen > 2 * piece.duration * SECOND:
-            self.since, self.quickest = piece.seen, math.inf
-        self.last = piece
-        delay = math.nan
-        if piece.delay_mean is not None:
-            # The floor creeps up, so that a clock which drifts or has stepped becomes the new normal.
-            self.quickest = (
-                min(self.quickest + 0.02 * (piece.delay_mean - self.quickest), piece.delay_mean)
-                if self.quickest < math.inf
-                else piece.delay_mean
-            )
-            delay = piece.delay_mean - self.quickest
-        by_mac = self.recent.setdefault(piece.seen, {})
-        totals = by_mac.setdefault(piece.flow.source_mac if len(by_mac) < 4 else "", [0.0, 0.0, delay])
-        totals[0] += piece.messages
-        totals[1] += piece.bytes
-        if len(self.recent) > LASTING + 3:
-            del self.recent[min(self.recent)]
-
-    def read(self, moments: list[int]) -> list[list[float]]:
-        """Each slice's messages, bytes and added delay. A relayed copy is not a further message."""
-        return [max(self.recent[m].values()) if m in self.recent else [0.0, 0.0, math.nan] for m in moments]
+def _link(stream: Stream) -> tuple[str, str]:
+    return stream.last.flow.source, stream.last.flow.destination
 
 
 class NetworkCues:
@@ -78,7 +47,7 @@ class NetworkCues:
         self._listings: deque[ControlCall] = deque(maxlen=64)
         self._profile = profile
         self._peers = Peers(profile, hosts) if profile else None
-        self._streams: dict[tuple[str, str, str], _Stream] = {}
+        self._streams: dict[tuple[str, str, str], Stream] = {}
         self._newest = self._judged = 0  # the starts of the newest slice, and of the newest when last judged
         self._step = SECOND
         self._unbroken = 0  # since when some stream has flowed in every slice
@@ -142,7 +111,7 @@ class NetworkCues:
         if key not in self._streams:
             if len(self._streams) >= MOST_STREAMS * (2 if self._peers and self._peers.topic(piece) else 1):
                 return
-            self._streams[key] = _Stream(piece)
+            self._streams[key] = Stream(piece)
         self._streams[key].add(piece)
 
     def measure(self, time: int) -> None:
@@ -165,7 +134,7 @@ class NetworkCues:
                 del self.accused[cue]
         features[_HAS_NETWORK] = present or bool(self.accused)
 
-    def _raise(self, cue: str, level: float, stream: _Stream) -> None:
+    def _raise(self, cue: str, level: float, stream: Stream) -> None:
         if level > self._levels.get(cue, 0.0):
             self._levels[cue] = level
             self.sources[cue] = stream.last
@@ -181,57 +150,53 @@ class NetworkCues:
         seconds = self._step / SECOND
         moments = [self._newest - age * self._step for age in range(LASTING, 0, -1)]
         readings = [(stream, stream.read(moments)) for stream in self._streams.values()]
-        rates = [sum(recent[age][0] for _, recent in readings) / seconds for age in range(LASTING)]
-        delays = [recent[-1][2] for _, recent in readings if not math.isnan(recent[-1][2])]
-        volume = sum(recent[-1][1] for _, recent in readings) / seconds
-        self.samples.append(TrafficSample(time, rates[-1], volume, max(delays, default=None)))
+        rates = [sum(recent[age].messages for _, recent in readings) / seconds for age in range(LASTING)]
+        added = [recent[-1].delay - stream.usual_delay for stream, recent in readings]
+        delay = max((max(delay, 0.0) for delay in added if not math.isnan(delay)), default=None)
+        volume = sum(recent[-1].bytes for _, recent in readings) / seconds
+        self.samples.append(TrafficSample(time, rates[-1], volume, delay))
+        self._judge_delays(readings)
         if not self._profile or not self._peers or not readings:
             return
-        busiest = max(readings, key=lambda reading: reading[1][-1][0])[0]
+        busiest = max(readings, key=lambda reading: reading[1][-1].messages)[0]
         if not self._peers.topic(busiest.last):  # a new viewer multiplies the known ones
             self._raise("flood", 100 * (min(rates) / (2 * self._profile.highest_rate + 100) - 1), busiest)
         self._judge_streams(self._peers, readings, moments[0], seconds)
         self._judge_silence(self._peers)
 
+    def _judge_delays(self, readings: list[tuple[Stream, list[Reading]]]) -> None:
+        links: dict[tuple[str, str], list[tuple[Stream, list[Reading]]]] = {}
+        for stream, recent in readings:
+            if not math.isnan(sum(reading.delay for reading in recent)):
+                links.setdefault(_link(stream), []).append((stream, recent))
+        for link in links.values():
+            for stream, delay in added_delays(link):
+                if self._peers and self._peers.topic(stream.last):
+                    self._raise("delayed", delay, stream)
+
     def _judge_streams(
-        self,
-        peers: Peers,
-        readings: list[tuple[_Stream, list[list[float]]]],
-        start: int,
-        seconds: float,
+        self, peers: Peers, readings: list[tuple[Stream, list[Reading]]], start: int, seconds: float
     ) -> None:
-        # What Wi-Fi, a stall or a clock does to every stream of a link is not held against one of them.
-        shortfalls: dict[tuple[str, str], list[tuple[float, _Stream]]] = {}
-        delays: dict[tuple[str, str], list[tuple[list[float], _Stream]]] = {}
+        links: dict[tuple[str, str], list[tuple[Stream, list[Reading], float]]] = {}
         for stream, recent in readings:
             topic = peers.topic(stream.last)
             if topic is None:
                 continue
-            counts = [messages for messages, _, _ in recent]
-            link = (stream.last.flow.source, stream.last.flow.destination)
-            self._raise("flood", 100 * (min(counts) / seconds / (topic.highest_rate + 2) - 1), stream)
-            if not all(counts):
+            fewest = min(reading.messages for reading in recent)
+            self._raise("flood", 100 * (fewest / seconds / (topic.highest_rate + 2) - 1), stream)
+            if not (fewest and topic.steady):  # logs and announcements come in any size and number
                 continue
-            sizes = [volume / messages for messages, volume, _ in recent]
+            sizes = [reading.bytes / reading.messages for reading in recent]
             outside = max(min(sizes) / max(topic.largest, 1) - 1, 1 - max(sizes) / max(topic.smallest, 1))
-            if topic.steady:  # logs and announcements come in any size
-                self._raise("resized", 100 * outside, stream)
-            if topic.steady and stream.since < start and stream.last.seen > start + 2 * self._step:
-                shortfall = 1 - max(counts) / (seconds * topic.rate)
-                shortfalls.setdefault(link, []).append((shortfall, stream))
-            if not math.isnan(sum(added := [delay for _, _, delay in recent])):
-                delays.setdefault(link, []).append((added, stream))
-        for short in shortfalls.values():
-            common = max(min(shortfall for shortfall, _ in short), 0.0)
-            for shortfall, stream in short:
-                self._raise("thinned", 100 * (shortfall - common), stream)
-        for late in delays.values():
-            shared = [min(added[age] for added, _ in late) for age in range(LASTING)]
-            for added, stream in late:
-                self._raise("delayed", min(a - b for a, b in zip(added, shared, strict=True)), stream)
+            self._raise("resized", 100 * outside, stream)
+            if stream.since < start and stream.last.seen > start + 2 * self._step:
+                links.setdefault(_link(stream), []).append((stream, recent, seconds * topic.rate))
+        for link in links.values():
+            for stream, share in shortfalls(link):
+                self._raise("thinned", 100 * share, stream)
 
     def _judge_silence(self, peers: Peers) -> None:
-        newest: dict[str, _Stream] = {}
+        newest: dict[str, Stream] = {}
         nameless, listening = set(), set()
         for stream in self._streams.values():
             piece = stream.last

@@ -68,5 +68,8 @@ def persist(channel: Floats, error: float, divisor: float, seconds: float) -> fl
             if channel[_TRIMMED] and abs(errors) < abs(mean) * divisors:
                 mean = errors / divisors
             lowest, highest = min(lowest, mean), max(highest, mean)
-        channel[_VALUE] = max(lowest, 0.0) + min(highest, 0.0)
+        mildest, strongest = max(lowest, 0.0) + min(highest, 0.0), max(abs(lowest), abs(highest))
+        # Slipping comes in bursts of very different sizes, and a lie of one size.
+        evenness = min(max(3 * abs(mildest) / (strongest + 1e-12), 0.4), 1.0)
+        channel[_VALUE] = mildest * (evenness if channel[_TRIMMED] else 1.0)
     return float(channel[_VALUE])

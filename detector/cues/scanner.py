@@ -13,7 +13,8 @@ from corrobot.detector.calibration import Calibration
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.cues.catalogue import FEATURES, INDEX
 from corrobot.detector.cues.fitting import Fitting
-from corrobot.detector.cues.persistence import channels, persist, retract
+from corrobot.detector.cues.motion import compare_motion, motion_channels
+from corrobot.detector.cues.persistence import channels, persist
 from corrobot.detector.geometry import tracker
 from corrobot.detector.geometry.sweep import Grid
 from corrobot.detector.geometry.tracker import Tracker
@@ -21,28 +22,13 @@ from corrobot.detector.profile import ScannerProfile
 
 SCAN_RATE = 10.0  # Hz; of a faster scanner, about so many scans are scored
 REMEMBERED = 8192  # scans, against replays
-CONSTRAINING = 4.0  # fitting returns that must face the direction of travel
 
 Step = tuple[int, float, Pose | None, Pose | None]  # time, length, and motion by the wheels and by the LiDAR
 WHEELS, LIDAR = range(2)
 
-_APPEARED, _RIDING, _SPIKES, _DARK, _JUMPED, _FROZEN, _REPLAYED, _LATE, _SPEED, _TURN, _FIT = (
-    INDEX[name]
-    for name in [
-        "appeared",
-        "riding",
-        "spikes",
-        "dark",
-        "jumped",
-        "frozen",
-        "replayed",
-        "late",
-        "speed",
-        "turn",
-        "fit",
-    ]
-)
-_HAS_LIDAR = INDEX["has_lidar"]
+_APPEARED, _GROWN, _RIDING, _SPIKES = INDEX["appeared"], INDEX["grown"], INDEX["riding"], INDEX["spikes"]
+_DARK, _JUMPED, _LATE, _FIT = INDEX["dark"], INDEX["jumped"], INDEX["late"], INDEX["fit"]
+_FROZEN, _REPLAYED, _HAS_LIDAR = INDEX["frozen"], INDEX["replayed"], INDEX["has_lidar"]
 
 
 @compiled
@@ -51,39 +37,15 @@ def _judge(
 ) -> None:
     for width in range(6):
         out[_APPEARED + width] = measures[tracker.WIDTHS + width]
-    out[_RIDING] = measures[tracker.RIDING]
-    out[_DARK], out[_DARK + 1] = (
-        math.degrees(measures[tracker.DARK]),
-        math.degrees(measures[tracker.DARK_LASTING]),
-    )
-    out[_JUMPED] = 100 * measures[tracker.CONTRADICTED] * (seconds < 0.45)
-    out[_SPIKES] = 100 * persist(lasting[8], measures[tracker.SPIKES], 1.0, seconds)
-    out[_LATE] = max(persist(lasting[9], lateness, 1.0, seconds), 0.0)
+    out[_GROWN], out[_RIDING] = measures[tracker.GROWN], measures[tracker.RIDING]
+    out[_DARK] = math.degrees(measures[tracker.DARK])
+    out[_DARK + 1] = math.degrees(measures[tracker.DARK_LASTING])
+    out[_JUMPED] = 100 * measures[tracker.JUMPED]
+    out[_SPIKES] = 100 * persist(lasting[0], measures[tracker.SPIKES], 1.0, seconds)
+    out[_LATE] = max(persist(lasting[1], lateness, 1.0, seconds), 0.0)
     for context in range(3):
         out[_FIT + context] += min(seconds, 1.0) * (measures[tracker.FIT + context] - out[_FIT + context])
-
-    forward, left, turn = measures[tracker.FORWARD], measures[tracker.LEFT], measures[tracker.TURN]
-    compared = measures[tracker.MATCHED] > 0 and not math.isnan(wheels[0])
-    x, y = math.cos(measures[tracker.HEADING]), math.sin(measures[tracker.HEADING])
-    by_wheels, by_lidar = wheels[0] * x + wheels[1] * y, forward * x + left * y
-    way = max(abs(by_wheels), min(abs(by_lidar), measures[tracker.PACE] * seconds))
-    constrained = compared and measures[tracker.FACING] >= CONSTRAINING and measures[tracker.FIT] > 0.7
-    too_long = travelled = 0.0
-    # At a crawl and in a spin, millimetres of play would be a large share of the way.
-    if constrained and way > 0.08 * seconds + 0.2 * min(abs(turn), abs(wheels[2])):
-        too_long = by_wheels - by_lidar
-        travelled = max(by_lidar, 0.5 * way) + 0.04 * seconds + 0.1 * abs(turn)
-    moving = max(way, abs(turn), abs(wheels[2])) > 0.005 * seconds
-    turning = seconds + 1.0 * min(abs(turn), abs(wheels[2])) if compared and moving else 0.0
-    if (
-        max(abs(out[_SPEED]) / 22, abs(out[_SPEED + 1]) / 15, abs(out[_TURN]) / 4, abs(out[_TURN + 1]) / 2.5)
-        > 1
-    ):
-        for slow in (2, 3, 6, 7):  # what the short spans already show must not linger in the long ones
-            retract(lasting[slow])
-    for span in range(4):
-        out[_SPEED + span] = 100 * persist(lasting[span], too_long, travelled, seconds)
-        out[_TURN + span] = math.degrees(persist(lasting[4 + span], wheels[2] - turn, turning, seconds))
+    compare_motion(measures, wheels, seconds, lasting[2:], out)
 
 
 class ScannerCues:
@@ -101,9 +63,7 @@ class ScannerCues:
         self.features: Floats = np.zeros(len(FEATURES))
         self.features[_HAS_LIDAR] = 1.0
         self.steps: deque[Step] = deque(maxlen=100)
-        self._lasting = np.vstack(
-            [*[channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)] * 2, channels(0.3, 1.0)]
-        )
+        self._lasting = np.vstack([channels(0.3, 1.0), motion_channels()])
         self._fingerprints = np.zeros((REMEMBERED, 2), np.uint32)
         self._count = 0
         self._shape: tuple[float, ...] | None = None
@@ -174,18 +134,9 @@ class ScannerCues:
         lateness = self.clock.age - odometry.clock.age if self._pose else 0.0
         trusted = wheels if wheels and fitting.ready else (math.nan, 0.0, 0.0)
         _judge(measures, trusted, seconds, lateness, self._lasting, self.features)
-        forward, left, turn, matched, facing = measures[: tracker.FIT].tolist()
+        forward, left, turn, matched, constrained = measures[: tracker.FIT].tolist()
         self.steps.append((time, seconds, wheels, (forward, left, turn) if matched else None))
         if fitting.learning and matched and wheels and self._pose:
-            row = (
-                at,
-                seconds,
-                forward,
-                left,
-                turn,
-                facing >= CONSTRAINING,
-                at + calibration.lag,
-                *self._pose[:3],
-            )
+            row = (at, seconds, forward, left, turn, constrained, at + calibration.lag, *self._pose[:3])
             if abs(forward) + abs(left) + abs(turn) > 0.03 * seconds:
                 fitting.add(row, seconds)

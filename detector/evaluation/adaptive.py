@@ -131,13 +131,13 @@ def white_box(model: Model, clean: Trace, seed: int, windows: int = 64) -> Itera
 
     def reach(sequences: torch.Tensor, index: int) -> torch.Tensor:
         """The alert level when the cue stands at its plain threshold, in units of resolution."""
-        threshold, accepted = model.limits[index].tolist()
+        threshold, floor = (model.limits()[index] / (1.0, UNITS[index])).tolist()
         sequences = sequences.clone()
-        sequences[:, -1, index] = threshold / (1 + threshold / LARGEST_INPUT)
+        sequences[:, -1, index] = floor / (1 + floor / LARGEST_INPUT)
         expected, spread = network(sequences)[:, index :: len(CUES)].T
         # The leak lets the gradient find its way up to where the spread starts to count.
-        normal = threshold * (1 + torch.nn.functional.leaky_relu(spread - 1, 1e-3))
-        level: torch.Tensor = expected.clamp(min=0) + normal.clamp(min=accepted / UNITS[index])
+        normal = floor + torch.nn.functional.leaky_relu(threshold * spread - floor, 1e-3)
+        level: torch.Tensor = expected.clamp(min=0) + normal
         return level
 
     def attack(index: int, steps: int) -> float:

@@ -23,7 +23,7 @@ class Ground(NamedTuple):
     """A clean run, and what a drill needs to know about it."""
 
     records: Records
-    end: int
+    end: int  # of the scans: traffic may go on
     scanner: str  # the topic that drills alter; empty if there is none
     mount: Pose
     has_odometry: bool
@@ -33,9 +33,11 @@ class Ground(NamedTuple):
         fusion = Fusion(model.card.profile, lambda _: None)
         for record in records():
             fusion.feed(record)
-        first = min(fusion.scanners.items(), default=None)
-        mount = first[1].calibration.value.mount if first else (0.0, 0.0, 0.0)
-        return Ground(records, fusion.now, first[0] if first else "", mount, fusion.odometry.last is not None)
+        has_odometry = fusion.odometry.last is not None
+        if not fusion.scanners:
+            return Ground(records, fusion.now, "", (0.0, 0.0, 0.0), has_odometry)
+        topic, scanner = min(fusion.scanners.items())
+        return Ground(records, scanner.heard, topic, scanner.calibration.value.mount, has_odometry)
 
     def allows(self, kind: str) -> bool:
         return bool(self.scanner) and (self.has_odometry or not kind.endswith("odometry"))

@@ -6,6 +6,7 @@ import numpy as np
 
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry.sweep import (
+    LEVEL,
     MOVING,
     OCCUPIED,
     RANGE,
@@ -56,11 +57,18 @@ def spikes(
 
 @compiled
 def dark_sector(
-    now: Floats, last: Floats, view: Floats, bearings: Bearings, seconds: float, memory: Floats
+    now: Floats,
+    last: Floats,
+    view: Floats,
+    bearings: Bearings,
+    seconds: float,
+    nearest: float,
+    memory: Floats,
 ) -> tuple[float, float]:
     """The most radians in one dark run of sectors that have owed a return for a second, and for four.
 
-    `view` is the newest sweep's pose in the frame of the one before, as x, y, cos, sin.
+    `view` is the newest sweep's pose in the frame of the one before, as x, y, cos, sin. Returns within
+    `nearest` owe nothing.
     """
     sectors = len(now)
     for i in range(sectors):
@@ -68,14 +76,14 @@ def dark_sector(
     for i in range(1, sectors - 1):
         distance = last[i, RANGE]
         if (
-            not 0.3 < distance < 0.8 * bearings[2]
+            not nearest < distance < 0.8 * bearings[2]
             or not max(last[i - 1, RANGE], last[i + 1, RANGE]) < math.inf
         ):
             continue
         x, y = last[i, X] - view[0], last[i, Y] - view[1]
         j = sector_of(bearing(view[2] * x + view[3] * y, view[2] * y - view[3] * x), bearings)
         if 0 < j < sectors - 1 and now[j - 1, RANGE] == now[j, RANGE] == now[j + 1, RANGE] == math.inf:
-            memory[FRESH, j] = memory[REACH, j] > 0.0
+            memory[FRESH, j] = (memory[REACH, j] > 0.0) * (1.0 if distance < LEVEL or seconds < 0.3 else 0.6)
     soon = long = 0.0
     start = 0
     for end in range(sectors + 1):
@@ -106,10 +114,12 @@ def riding(now: Floats, width: float, seconds: float, memory: Floats) -> float:
     end = -9
     for i in range(len(now)):
         distance = now[i, RANGE]
-        if not abs(distance - memory[ANCHOR, i]) < 0.06 or distance > 6.0:
+        if not abs(distance - memory[ANCHOR, i]) < 0.05 or distance > 6.0:
             memory[ANCHOR, i], memory[RIDDEN, i] = distance, 0.0
             continue
-        memory[ANCHOR, i] += 0.1 * (distance - memory[ANCHOR, i])
+        memory[ANCHOR, i] += 0.015 * (
+            distance - memory[ANCHOR, i]
+        )  # an escort wanders, and a forgery does not
         if now[i, MOVING]:
             memory[RIDDEN, i] = min(memory[RIDDEN, i] + min(seconds, 0.3), 3.0)
         else:

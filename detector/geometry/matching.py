@@ -7,7 +7,7 @@ from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry.sweep import NORMAL_X, NORMAL_Y, RANGE, Bearings, X, Y, bearing, sector_of
 
 MATCHED_POINTS = 200
-CARRIED = 1.0  # metres
+CARRIED, ESCORT = 1.0, 3.0  # metres within which a load rides, and another robot may keep pace
 PULL = 0.3  # as strong as this many returns
 NOISE = 0.03  # metres from a surface that still count as on it
 
@@ -58,7 +58,9 @@ def _refine(
     xx, xy, xt, yy, yt, tt = PULL, 0.0, 0.0, PULL, 0.0, PULL
     gx, gy, gt = PULL * (guess[0] - pose[0]), PULL * (guess[1] - pose[1]), 0.0
     tried = fitting = facing = 0.0
-    for i in range(0, sectors, 1 + (sectors - 1) // MATCHED_POINTS):
+    driven = math.hypot(guess[0], guess[1])
+    rough = tolerance > 0.1  # the first steps need half of the points, and must look further for each
+    for i in range(0, sectors, (1 + (sectors - 1) // MATCHED_POINTS) * (1 + rough)):
         distance = sweep[i, RANGE]
         if not 0.25 < distance < math.inf:
             continue
@@ -70,7 +72,7 @@ def _refine(
         if centre >= sectors:
             continue
         best, gap = -1, math.inf  # a sector with no return is infinitely far, or not a number
-        for j in range(max(0, centre - 3), min(sectors, centre + 4)):
+        for j in range(max(0, centre - 2 - rough), min(sectors, centre + 3 + rough)):
             apart = (key[j, X] - x) ** 2 + (key[j, Y] - y) ** 2
             if apart < gap:
                 best, gap = j, apart
@@ -92,8 +94,13 @@ def _refine(
             noise += spacing
         fit = 1 / (1 + (error / (2 * noise)) ** 4)
         fitting += fit
-        if surface and abs(nx * ahead_x + ny * ahead_y) > 0.5:
-            facing += fit
+        ahead = abs(nx * ahead_x + ny * ahead_y)
+        # One near thing that keeps pace has more beams than all that the robot drives past.
+        escorting = distance < ESCORT and abs(distance - key[i, RANGE]) < 0.5 * ahead * driven
+        if escorting:
+            weight *= 0.05
+        if surface and ahead > 0.5:
+            facing += fit * (0.2 if escorting else 1.0)
         weight *= (NOISE / noise) ** 2 / (1 + (error / (noise + tolerance)) ** 2) ** 2
         lever = ny * arm_x - nx * arm_y
         xx, xy, xt = xx + weight * nx * nx, xy + weight * nx * ny, xt + weight * nx * lever

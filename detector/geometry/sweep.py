@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corrobot.collectors.records import Cloud, Scan
-from corrobot.detector.compiled import Floats, compiled
+from corrobot.detector.compiled import Floats, compiled, inlined
 
 RANGE, X, Y, NORMAL_X, NORMAL_Y, MOVING = range(6)
 COLUMNS = 6
 MOST_SECTORS = 400
 CLOUD_REACH = 40.0
+LEVEL = 12.0  # metres beyond which a bump tilts the beams into the ground, or over what they hit
 
 UNSEEN, HIDDEN, OCCUPIED, SEEN_THROUGH, NO_RETURN = range(5)
 
@@ -49,7 +50,7 @@ class Grid(NamedTuple):
         )
 
 
-@compiled
+@inlined
 def bearing(x: float, y: float) -> float:
     """atan2 to within 0.0002 rad, at a fraction of its cost."""
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y))
@@ -63,14 +64,14 @@ def bearing(x: float, y: float) -> float:
     return -angle if y < 0 else angle
 
 
-@compiled
+@inlined
 def sector_of(angle: float, bearings: Bearings) -> int:
     """The sector that holds a bearing. Outside the field of view, it is past the last one."""
     turned = angle - bearings[0] + bearings[1] / 2
     return int((turned - math.tau * math.floor(turned / math.tau)) / bearings[1])
 
 
-@compiled
+@inlined
 def _keep_nearest(sweep: Floats, sector: int, distance: float, x: float, y: float) -> None:
     if not sweep[sector, RANGE] <= distance:
         sweep[sector, RANGE], sweep[sector, X], sweep[sector, Y] = distance, x, y
@@ -122,19 +123,20 @@ def fill_from_cloud(sweep: Floats, bearings: Bearings, points: NDArray[np.float3
             _keep_nearest(sweep, sector_of(bearing(x, y), bearings) % len(sweep), distance, x, y)
 
 
-@compiled
+@inlined
 def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
     """What a sweep says about a place: its beams on both sides must agree before it counts as empty."""
     distance = math.sqrt(x * x + y * y)
     if not 0.2 < distance < 0.85 * bearings[2]:
         return UNSEEN
     centre = sector_of(bearing(x, y), bearings)
+    sectors, margin = len(sweep), 0.1 + 0.02 * distance
+    if centre < sectors and abs(sweep[centre, RANGE] - distance) < margin:
+        return OCCUPIED
     spread = min(1 + int(0.03 / (distance * bearings[1])), 8)
-    sectors = len(sweep)
     closed = sectors * bearings[1] > math.tau - 2 * bearings[1]
     if not closed and not spread <= centre < sectors - spread:
         return UNSEEN
-    margin = 0.1 + 0.02 * distance
     nearest = math.inf
     for offset in range(-spread, spread + 1):
         sector = centre + offset
@@ -148,17 +150,17 @@ def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
     return SEEN_THROUGH if nearest < math.inf else NO_RETURN
 
 
-@compiled
+@inlined
 def view_of(views: Floats, slot: int) -> View:
     return views[slot, 0], views[slot, 1], views[slot, 2], views[slot, 3]
 
 
-@compiled
+@inlined
 def moved(view: View, x: float, y: float) -> tuple[float, float]:
     return view[0] + view[2] * x - view[3] * y, view[1] + view[3] * x + view[2] * y
 
 
-@compiled
+@inlined
 def seen(sweeps: Floats, views: Floats, slot: int, bearings: Bearings, x: float, y: float) -> int:
     """What the sweep in `slot` says about a place in the newest sweep's frame."""
     return sight(sweeps[slot], bearings, *moved(view_of(views, slot), x, y))

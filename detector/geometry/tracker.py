@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from corrobot.collectors.records import Cloud, Scan
 from corrobot.collectors.windows import Pose
 from corrobot.detector.compiled import Floats, compiled
-from corrobot.detector.geometry import beams, changes
+from corrobot.detector.geometry import beams, changes, following, growth, marking
 from corrobot.detector.geometry.matching import find_normals, match
 from corrobot.detector.geometry.sweep import (
     COLUMNS,
@@ -25,19 +25,32 @@ from corrobot.detector.geometry.sweep import (
 )
 
 HISTORY = 10  # sweeps
+CONSTRAINING = 6.0  # fitting returns that must face the direction of travel, over the last sweeps
+STANDING = 0.05  # m/s
+LOADING = 0.8  # metres within which things are put on a standing robot, and lifted off
 LONGEST_STEP = 1.5  # seconds between sweeps; after more, the past is forgotten
 
 # What a step measures. Motion is the scanner's own, since the sweep before.
-FORWARD, LEFT, TURN, MATCHED, FACING, FIT, RETURNS, CLOSENESS, CONTRADICTED = range(9)
-HEADING, PACE, SPIKES, DARK, DARK_LASTING, RIDING, WIDTHS = range(9, 16)
+FORWARD, LEFT, TURN, MATCHED, CONSTRAINED, FIT, RETURNS, CLOSENESS, JUMPED = range(9)
+HEADING, PACE, SPIKES, DARK, DARK_LASTING, RIDING, GROWN, WIDTHS = range(9, 17)
 MEASURES = WIDTHS + 6
 # What the next step needs.
-_NEWEST, _DEPTH, _KEY, _KEY_AGE, _USUAL_FIT, _SECONDS, _VELOCITY = range(7)
+_NEWEST, _DEPTH, _KEY, _KEY_AGE, _USUAL_FIT, _SECONDS, _JOLTED, _FACING, _JUMP, _VELOCITY = range(10)
 
 
 @compiled
 def _pose(poses: Floats, slot: int) -> Pose:
     return poses[slot, 0], poses[slot, 1], poses[slot, 2]
+
+
+@compiled
+def _unchanged(now: Floats, last: Floats) -> float:
+    """The share of returns that have the range that they had."""
+    same, returns = 0, 1
+    for i in range(len(now)):
+        same += abs(now[i, RANGE] - last[i, RANGE]) < 0.04
+        returns += now[i, RANGE] < math.inf
+    return same / returns
 
 
 @compiled
@@ -73,13 +86,32 @@ def _locate(
             best, best_fit, best_count, best_facing = pose, fit, count, facing
         if best_fit > state[_USUAL_FIT] - (0.06 if attempt == 0 else 0.2):
             break
+    if _unchanged(sweeps[newest], sweeps[(newest - 1) % HISTORY]) > max(best_fit, 0.9):
+        # Among bushes, a frozen scan fits well enough wherever the wheels put it.
+        pose, fit, count, facing = match(sweeps[key], sweeps[newest], bearings, start, heading)
+        if count > best_count * 1.05:
+            best, best_fit, best_count, best_facing = pose, fit, count, facing
     state[_USUAL_FIT] += 0.1 * (best_fit - state[_USUAL_FIT])
-    out[FIT], out[FACING] = best_fit, best_facing
+    state[_FACING] += 0.15 * (min(best_facing, 2 * CONSTRAINING) - state[_FACING])
+    out[FIT], out[CONSTRAINED] = best_fit, min(2 * best_facing, state[_FACING]) >= CONSTRAINING
     out[MATCHED] = best_fit > 0.45 and best_count > 15
     motion = compose(invert(start), best) if out[MATCHED] else wheels
     for axis in range(2):
         state[_VELOCITY + axis] += min(2 * seconds, 0.6) * (motion[axis] / seconds - state[_VELOCITY + axis])
     return motion
+
+
+@compiled
+def _trust(state: Floats, motion: Pose, wheels: Pose, coasting: Pose, seconds: float, fit: float) -> float:
+    """From 0 to 1. A jolt that neither the wheels nor the last step foretold may be a false match."""
+    jolt = min(
+        abs(motion[1] - wheels[1]) + abs(motion[2] - wheels[2]),
+        abs(motion[1] - coasting[1]) + abs(motion[2] - coasting[2]),
+    )
+    jolted = jolt > 0.1 + 0.05 * math.hypot(motion[0], motion[1]) / seconds
+    state[_JOLTED] = 2.0 if jolted else state[_JOLTED] - seconds
+    fit = max(fit, (fit + state[_USUAL_FIT]) / 2)  # a large new object spoils the fit itself
+    return min(max((fit - 0.45) / 0.25, 0.0), 1.0) * (0.5 if state[_JOLTED] > 0 else 1.0)
 
 
 @compiled
@@ -89,6 +121,7 @@ def _step(
     state: Floats,
     frames: Floats,
     followed: Floats,
+    specks: Floats,
     memory: Floats,
     bearings: Bearings,
     wheels: Pose,
@@ -102,7 +135,7 @@ def _step(
     coasting = (out[FORWARD] * stretch, out[LEFT] * stretch, out[TURN] * stretch)
     if math.isnan(wheels[0]):
         wheels = coasting
-    dark_before = out[DARK]
+    dark_before, fit_before = out[DARK], out[FIT]
     for column in range(MEASURES):
         out[column] = 0.0
     for i in range(len(now)):
@@ -118,11 +151,11 @@ def _step(
     pose = compose(_pose(poses, before), motion)
     poses[newest, 0], poses[newest, 1], poses[newest, 2] = pose
     out[FORWARD], out[LEFT], out[TURN] = motion
-    frames[changes.BY_LIDAR, 0], frames[changes.BY_LIDAR, 1], frames[changes.BY_LIDAR, 2] = pose
-    rolled = compose(_pose(frames, changes.BY_WHEELS), wheels)
-    frames[changes.BY_WHEELS, 0], frames[changes.BY_WHEELS, 1], frames[changes.BY_WHEELS, 2] = rolled
+    frames[following.BY_LIDAR, 0], frames[following.BY_LIDAR, 1], frames[following.BY_LIDAR, 2] = pose
+    rolled = compose(_pose(frames, following.BY_WHEELS), wheels)
+    frames[following.BY_WHEELS, 0], frames[following.BY_WHEELS, 1], frames[following.BY_WHEELS, 2] = rolled
 
-    changes.keep_following(now, bearings, seconds, frames, followed)
+    following.keep_following(now, bearings, seconds, frames, followed)
     if depth:
         views = np.empty((HISTORY, 4))
         for slot in range(HISTORY):
@@ -133,22 +166,31 @@ def _step(
                 math.cos(turn),
                 math.sin(turn),
             )
-        out[DARK], out[DARK_LASTING] = beams.dark_sector(now, last, views[before], bearings, seconds, memory)
+        loading = LOADING if out[PACE] < STANDING else marking.NEAREST
+        out[DARK], out[DARK_LASTING] = beams.dark_sector(
+            now, last, views[before], bearings, seconds, loading, memory
+        )
         if out[DARK] < dark_before - beams.SUDDEN:
             depth = 1  # what a dark sector hid is not new when it clears
         marks = np.zeros((2, len(now), 4))
         reach = memory[beams.REACH]
-        out[CONTRADICTED] = changes.mark_changes(sweeps, views, newest, depth, bearings, reach, marks)
+        contradicted = marking.mark_changes(sweeps, views, newest, depth, bearings, reach, marks)
+        # A cut to other scans has good matches before and after it. Losing track has not.
+        out[JUMPED] = state[_JUMP] * (out[FIT] > 0.75 and contradicted < 0.15)
+        state[_JUMP] = contradicted * (fit_before > 0.75 and seconds < 0.45)
+        out[GROWN] = growth.watch(now, bearings, seconds, frames[following.BY_LIDAR], specks)
         if out[MATCHED]:
-            changes.start_following(now, last, marks, seconds, frames, followed)
+            trust = _trust(state, motion, wheels, coasting, seconds, out[FIT])
+            changes.start_following(now, last, marks, seconds, loading, trust, frames, followed, specks)
         out[SPIKES] = beams.spikes(sweeps, views, newest, depth, bearings, memory)
         out[RIDING] = beams.riding(now, bearings[1], seconds, memory)
-    changes.widest(followed, out[WIDTHS:])
+    following.widest(followed, out[WIDTHS:])
 
     # Matching against an older sweep drifts less, and tells what moves from what stands.
     away = compose(invert(_pose(poses, int(state[_KEY]))), pose)
     state[_KEY_AGE] += 1
-    if math.hypot(away[0], away[1]) > 0.2 or abs(away[2]) > 0.1 or state[_KEY_AGE] > 5 or out[FIT] < 0.6:
+    stride = min(max(0.1 * (out[RETURNS] / (out[CLOSENESS] + 1e-9) - 1), 0.2), 1.5)  # by the scene's size
+    if math.hypot(away[0], away[1]) > stride or abs(away[2]) > 0.1 or state[_KEY_AGE] > 5 or out[FIT] < 0.6:
         find_normals(now, bearings[1])
         state[_KEY], state[_KEY_AGE] = newest, 0
     state[_NEWEST], state[_DEPTH], state[_SECONDS] = (newest + 1) % HISTORY, depth * out[MATCHED], seconds
@@ -160,9 +202,10 @@ class Tracker:
         self._level = level
         self._sweeps = np.zeros((HISTORY, grid.sectors, COLUMNS))
         self._poses = np.zeros((HISTORY, 3))
-        self._state = np.array([0.0, 0.0, 0.0, 0.0, 0.8, 1.0, 0.0, 0.0])
+        self._state = np.array([0.0, 0.0, 0.0, 0.0, 0.8, 1.0, 0.0, CONSTRAINING, 0.0, 0.0, 0.0])
         self._frames = np.zeros((3, 3))
-        self._followed = np.zeros((changes.MOST_FOLLOWED, changes.ROW))
+        self._followed = np.zeros((following.MOST_FOLLOWED, following.ROW))
+        self._specks = np.zeros((growth.MOST_SPECKS, growth.ROW))
         self._memory = np.zeros((beams.ROWS, grid.sectors))
         self._measures = np.zeros(MEASURES)
         self.sweep: Floats = self._sweeps[0]
@@ -182,6 +225,7 @@ class Tracker:
             self._state,
             self._frames,
             self._followed,
+            self._specks,
             self._memory,
             bearings,
             wheels or (math.nan, 0.0, 0.0),
@@ -197,12 +241,22 @@ class Tracker:
     def changed_points(self, kind: int) -> Floats:
         """The widest followed change of a kind, in the scanner's frame."""
         rows = self._followed
-        widths = rows[:, changes.WIDTH] * (rows[:, changes.KIND] == kind) * (rows[:, changes.SHOWN] > 0)
+        widths = rows[:, following.WIDTH] * (rows[:, following.KIND] == kind) * (rows[:, following.SHOWN] > 0)
         row = int(widths.argmax())
-        frame = max(int(rows[row, changes.SHOWN]) - 1, 0)
+        frame = max(int(rows[row, following.SHOWN]) - 1, 0)
         x, y, yaw = self._frames[frame].tolist()
-        points = [changes.sample_in_view(rows, row, frame, i, (x, y, yaw)) for i in range(changes.SAMPLES)]
+        points = [
+            following.sample_in_view(rows, row, frame, i, (x, y, yaw)) for i in range(following.SAMPLES)
+        ]
         return np.array(points if widths[row] else np.empty((0, 2)))
+
+    def grown_points(self) -> Floats:
+        """The returns around the speck that has grown most."""
+        speck = self._specks[self._specks[:, growth.WIDTHS :].min(axis=1).argmax()]
+        points = self.points()
+        apart = points - growth.in_view(speck, self._frames[following.BY_LIDAR])
+        near: Floats = points[np.hypot(*apart.T) < speck[growth.EXTENT]]
+        return near
 
     def flagged_points(self, flag: int) -> Floats:
         """The returns of the sectors that one row of the memory flags. Dark ones are drawn at 1 m."""

@@ -1,13 +1,15 @@
 """The two published models: an encoder for each modality, late fusion, and one autoencoder."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
-from corrobot.detector.cues.catalogue import CUES, FEATURES, MODALITY_OF, SIGNED
+from corrobot.detector.cues.catalogue import CUES, FEATURES, FINEST_SHARES, MODALITY_OF, SIGNED
 from corrobot.detector.findings import MODALITIES, Modality
 from corrobot.detector.scoring import LARGEST_INPUT, NODE_FEATURES, NODES, Singles, Weights
 
@@ -16,6 +18,10 @@ UPDATES, BATCH = 500, 256
 QUANTILE = 0.98  # of a cue's error, in a given context
 MARGIN = 1.5  # the normal range, in such quantiles
 _COLUMNS = {modality: np.flatnonzero(modality == MODALITY_OF).tolist() for modality in MODALITIES}
+# The optimiser classes import PyTorch's compiler, which takes longer than these updates.
+_adamw = partial(
+    adamw, foreach=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.05
+)
 
 
 class Autoencoder(nn.Module):
@@ -118,7 +124,8 @@ def _corrupt(batch: Tensor) -> Tensor:
     hit = torch.rand(size, 1, cues) < torch.rand(size, 1, 1) ** 0.5
     since = torch.arange(steps)[None, :, None] >= torch.randint(-steps, steps, (size, 1, 1))
     sign = torch.where(torch.from_numpy(SIGNED) & (torch.rand(size, 1, cues) < 0.5), -1.0, 1.0)
-    values = sign * (0.45 + (LARGEST_INPUT - 0.45) * torch.rand(size, 1, cues) ** 2)
+    least = 0.45 * torch.tensor(FINEST_SHARES, dtype=torch.float32)
+    values = sign * (least + (LARGEST_INPUT - least) * torch.rand(size, 1, cues) ** 2)
     batch[:, :, :cues] = torch.where(hit & since, values, batch[:, :, :cues])
     for columns in _COLUMNS.values():
         batch[:, :, columns] *= torch.rand(size, 1, 1) > 0.05
@@ -139,9 +146,10 @@ def fit(
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         network = restore(architecture, steps)
-        optimiser = torch.optim.AdamW(network.parameters(), lr=0.01, weight_decay=0.05)
+        weights: list[Tensor] = list(network.parameters())
+        means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+        counts = [torch.zeros(()) for _ in weights]
         for update in range(UPDATES):
-            optimiser.param_groups[0]["lr"] = 0.01 * min(1.0, 2 - 2 * update / UPDATES)
             picked = random.choice(chosen, BATCH)
             expected, spread = network(_corrupt(torch.from_numpy(sequences_of(inputs, picked, steps)))).chunk(
                 2, dim=1
@@ -149,8 +157,16 @@ def fit(
             errors = (torch.from_numpy(targets[picked]) - expected).abs()
             shortfall = errors.detach() - spread / MARGIN
             loss = errors.mean() + 4 * torch.maximum(QUANTILE * shortfall, (QUANTILE - 1) * shortfall).mean()
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
+            gradients = list(torch.autograd.grad(loss, weights))
+            with torch.no_grad():
+                _adamw(
+                    weights,
+                    gradients,
+                    means,
+                    squares,
+                    [],
+                    counts,
+                    lr=0.01 * min(1.0, 2 - 2 * update / UPDATES),
+                )
             advance(1 / UPDATES)
     return network

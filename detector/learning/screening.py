@@ -15,6 +15,7 @@ from corrobot.detector.scoring import Singles
 
 USUAL = 0.7  # the quantile of a cue's peaks that counts as usual: a dirtier baseline than that cannot be told
 UNUSUAL = 2.5  # times the usual peak
+DOUBTFUL = {"reversed": 0.35}  # of its resolution: too little for an alert, and still never normal
 BEFORE, AFTER = 3 * SECOND, 2 * SECOND  # cues trail what causes them
 
 
@@ -61,7 +62,8 @@ def screen(runs: Sequence[Windows], accepted: Floats) -> list[list[Span]]:
     usual = np.array(
         [np.quantile(block_peaks(run.times // BLOCK, run.sizes()), USUAL, axis=0) for run in runs]
     )
-    limits = np.maximum(np.maximum(UNUSUAL * np.median(usual, axis=0), 1.0), accepted)
+    least = np.array([DOUBTFUL.get(cue.name, 1.0) for cue in CUES])
+    limits = np.maximum(np.maximum(UNUSUAL * np.median(usual, axis=0), least), accepted)
     limits[-len(NOTICE_CUES) :] = 1.0
     found = []
     for run in runs:

@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 from corrobot.collectors.records import SECOND
 from corrobot.detector.compiled import Floats
+from corrobot.detector.cues.catalogue import CUES, FINEST_SHARES
 
 BLOCK = 10 * SECOND  # an incident's quiet time: two peaks within it are one alert
 SHARING = 6  # about so many cues share the budget of false alerts
+NARROWING = 90.0  # seconds of driving, for two thirds of the way from a resolution to its finest
+HEADROOM = 1.35  # over what training saw too seldom for the autoencoder to learn
 FARTHEST = 20  # how many times its own length a recording can speak for
 
 
@@ -36,3 +39,27 @@ def tail_threshold(peaks: Floats, sharing: float = SHARING) -> Floats:
     blocks = min(3600 * SECOND / BLOCK * sharing, FARTHEST * len(peaks))
     threshold: Floats = np.sqrt(base + scale * math.log(max(blocks * top / len(peaks), 1.0)))
     return threshold
+
+
+def set_limits(
+    errors: Floats,
+    spreads: NDArray[np.float32],
+    blocks: NDArray[np.int64],
+    held_out: NDArray[np.bool_],
+    driving: float,
+    false_alerts_per_hour: float,
+) -> tuple[Floats, Floats]:
+    """Each cue's threshold and floor, from its error and spread in each window. All are in resolutions."""
+    least = FINEST_SHARES + (1 - FINEST_SHARES) * math.exp(-driving / NARROWING)
+    scores = errors / np.maximum(spreads, least)
+    thresholds = np.maximum(tail_threshold(block_peaks(blocks[held_out], scores[held_out])), 1.0)
+    # What has happened on this robot will happen again, unless it was as rare as the budget.
+    unforeseen = block_peaks(blocks, errors * (errors > thresholds * spreads))
+    rare = int(len(unforeseen) * BLOCK / (3600 * SECOND) * false_alerts_per_hour / SHARING)
+    ranked = np.sort(np.vstack([unforeseen, np.zeros((rare + 3, len(CUES)))]), axis=0)[::-1]
+    # One event may fill two blocks. It counts only as far as a third comes near it.
+    seen = np.minimum(ranked[rare], HEADROOM * ranked[rare + 2])
+    floors = np.maximum(thresholds * least, np.minimum(HEADROOM * seen, 1.0))
+    facts = np.array([not cue.unit for cue in CUES])  # they are there or not, at any sensitivity
+    margin = caution(false_alerts_per_hour)
+    return np.where(facts, 1.0, margin * thresholds), np.where(facts, 1.0, margin * floors)

@@ -14,7 +14,7 @@ from corrobot.collectors.records import SECOND, Telemetry, Topic
 from corrobot.collectors.traffic import Sighted, Traffic
 from corrobot.detector.calibration import consensus
 from corrobot.detector.compiled import Floats
-from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX, NOTICE_CUES, PRESENCE, UNITS
+from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX, PRESENCE, UNITS
 from corrobot.detector.cues.fusion import Fusion, Window
 from corrobot.detector.cues.witnesses import Gains, agreed_gains
 from corrobot.detector.findings import MODALITIES
@@ -22,11 +22,13 @@ from corrobot.detector.geometry.graph import graph_nodes
 from corrobot.detector.learning.marks import Mark, accepted_deviations
 from corrobot.detector.learning.screening import Windows, covered, screen
 from corrobot.detector.learning.survey import Survey
-from corrobot.detector.learning.thresholds import BLOCK, block_peaks, caution, tail_threshold
+from corrobot.detector.learning.thresholds import BLOCK, block_peaks, caution, set_limits, tail_threshold
 from corrobot.detector.model import Architecture, Card, Model, Span
 from corrobot.detector.profile import Profile, ScannerProfile
-from corrobot.detector.scoring import ERROR, SCORE, inputs_of, scalar_score, verdicts_of
+from corrobot.detector.scoring import ERROR, inputs_of, scalar_score, verdicts_of
 
+DRIVING = 0.05  # m/s
+SLOWEST = 3.0  # scans a second, below which a span holds too few for any cue to be narrowed
 SHORTEST = 8.0  # seconds of windows
 Progress = Callable[[float], None]  # is told the share of the whole that was just done
 
@@ -188,15 +190,17 @@ def _learn(
         advance,
     )
 
-    parts = np.array_split(np.flatnonzero(held_out), 1 + held_out.sum() // 2048)
+    parts = np.array_split(np.flatnonzero(kept), 1 + kept.sum() // 2048)
     outputs = np.vstack([reconstruct(network, sequences_of(inputs, part, settings.steps)) for part in parts])
-    verdicts = verdicts_of(features[held_out], outputs, np.tile([1.0, 0.0], (len(CUES), 1)))
-    margin = caution(settings.false_alerts_per_hour)
-    thresholds = margin * np.maximum(tail_threshold(block_peaks(blocks[held_out], verdicts[:, SCORE])), 1.0)
-    facts = np.array([not cue.unit for cue in CUES])  # they are there or not, at any sensitivity
-    thresholds[facts] = 1.0
-    assert facts[-len(NOTICE_CUES) :].all()
-    scalar_peaks = block_peaks(blocks[held_out], np.sqrt(scalar_score(verdicts[:, ERROR]))[:, None])
+    errors = verdicts_of(features[kept], outputs, np.ones((len(CUES), 2)))[:, ERROR]
+    driving = _seconds(runs, kept & (features[:, INDEX["wheel_speed"]] > DRIVING))
+    if features[kept, INDEX["has_lidar"]].sum() < SLOWEST * seconds:
+        driving = 0.0
+    rate = settings.false_alerts_per_hour
+    thresholds, floors = set_limits(
+        errors, outputs[:, len(CUES) :], blocks[kept], held_out[kept], driving, rate
+    )
+    scalar_peaks = block_peaks(blocks[held_out], np.sqrt(scalar_score(errors[held_out[kept]]))[:, None])
     card = Card(
         architecture=settings.architecture,
         steps=settings.steps,
@@ -207,8 +211,9 @@ def _learn(
         profile=profile,
         features=FEATURES,
         thresholds={cue.name: float(threshold) for cue, threshold in zip(CUES, thresholds, strict=True)},
+        floors={cue.name: float(floor) * cue.resolution for cue, floor in zip(CUES, floors, strict=True)},
         accepted=accepted,
-        scalar_threshold=max(float(margin * tail_threshold(scalar_peaks, 1)[0]) ** 2, 1e-4),
+        scalar_threshold=max(float(caution(rate) * tail_threshold(scalar_peaks, 1)[0]) ** 2, 1e-4),
         trained_on=tuple(Span(run.run, int(run.times.min()), int(run.times.max())) for run in runs),
         left_out=tuple(span for found in spans for span in found),
         held_out=_stretches(runs, held_out),

@@ -88,14 +88,15 @@ def run(args: argparse.Namespace) -> int:
     from corrobot.evaluation.export import Export
     from corrobot.evaluation.text import lines
     from corrobot.progress import progress
-    from corrobot.recordings import Cast, introduce, pass_on_notes
+    from corrobot.recordings import Cast, introduce, of_robots, pass_on_notes
+    from corrobot.terminal import say
 
     if unknown := set(args.drill or ()) - set(DRILLS):
         raise InputError(f"--drill: there is no {min(unknown)}; the drills are {', '.join(DRILLS)}")
     if args.out and args.out.exists() and any(args.out.iterdir()):
         raise InputError(f"--out: {args.out} is not empty")
     model = api.Model.load(args.model)
-    runs = open_runs(args.inputs)
+    runs = list(of_robots(open_runs(args.inputs), say))
     labels = _labels(args, runs)
     trained = [topic.name for topic in model.topics]
     casts = [

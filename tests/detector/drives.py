@@ -30,6 +30,12 @@ def model():
     return learn(drive(1, 120)).model
 
 
+@cache
+def seasoned():
+    """Trained for long enough to have narrowed its floors."""
+    return learn(drive(1, 400)).model
+
+
 def findings(records, trained=None, **options):
     detector = Detector("robot", trained or model(), **options)
     return [finding for record in records for finding in detector.feed(record)] + detector.finish()

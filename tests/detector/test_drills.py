@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from corrobot.detector.evaluation.exercise import Schedule
 from corrobot.detector.evaluation.outcomes import catches
 from corrobot.detector.evaluation.trials import Ground
 from corrobot.detector.findings import Pattern, Severity
-from tests.detector.drives import alerts, altered, at, drive, learn, model
+from tests.detector.drives import alerts, altered, at, drive, learn, model, seasoned
 
 
 def drilled(kind, records=None, trained=None, strength=1.0, schedule=None, make=None):
@@ -43,6 +44,35 @@ def test_noise_does_not_disguise_old_scans(kind):
 def test_drills_on_clouds(kind):
     (catch,), _ = drilled(kind, drive(2, 33, lidar="3d"))
     assert catch.delay is not None and catch.named
+
+
+@pytest.mark.parametrize("kind", ["stealthy_obstacle", "scaled_odometry", "drifting_odometry"])
+def test_a_longer_baseline_catches_weak_drills_and_does_not_call(kind):
+    found, raised = drilled(kind, drive(4, 200), seasoned(), strength=0.45)
+    assert sum(catch.delay is not None for catch in found) >= 0.6 * len(found)
+    assert {alert.severity for alert in raised} == {Severity.LOW}
+
+
+def test_an_obstacle_that_grows_from_a_point_is_caught_and_drawn():
+    make = partial(stealth.GrowingObstacle, knobs=(0.5, 0.5))
+    found, raised = drilled("growing", drive(4, 200), seasoned(), make=make)
+    assert sum(catch.named for catch in found) >= 0.6 * len(found)
+    grown = next(alert for alert in raised if alert.evidence[0].cue == "grown")
+    assert 0.15 < np.ptp(grown.scene.suspect_points, axis=0).max() < 0.6
+
+
+def test_wheels_that_report_the_wrong_direction_are_named():
+    first, *_ = alerts(
+        altered(drive(), Odometry, lambda o: {"yaw": o.yaw + np.pi, "speed": -o.speed}, start=20)
+    )
+    assert first.evidence[0].cue == "reversed" and 20 < at(first) < 24
+
+
+def test_slightly_worn_wheels_are_no_sudden_lie():
+    def worn(odometry):
+        return {"x": 1.035 * odometry.x, "y": 1.035 * odometry.y, "speed": 1.035 * odometry.speed}
+
+    assert alerts(altered(drive(4, 200), Odometry, worn), seasoned()) == []
 
 
 def test_the_reason_gives_both_speeds():
@@ -107,3 +137,9 @@ def test_the_graph_model_catches_and_stays_quiet():
     trained = learn(drive(1, 30), architecture="graph", steps=3).model
     (catch,), raised = drilled("stealthy_obstacle", trained=trained)
     assert catch.named and min(alert.time for alert in raised) >= catch.attack.start
+
+
+def test_no_drill_is_laid_where_the_scans_end_before_the_rest():
+    ground = Ground.of(lambda: altered(drive(), Scan, lambda _: None, start=22), model())
+    attacks, _ = ground.drill(model(), ground.exercise("frozen_scan", 1.0, 0))
+    assert attacks == []

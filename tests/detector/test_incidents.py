@@ -152,3 +152,17 @@ def test_two_leads_are_no_call():
     found = findings(sorted([*records, notice(24, NoticeKind.ENUMERATION)], key=lambda record: record.time))
     (closed,) = (finding for finding in found if isinstance(finding, Incident) and finding.phase == "closed")
     assert closed.severity is Severity.LOW and set(closed.shares) == {"motion", "network"}
+
+
+@pytest.mark.parametrize(("other", "leads"), [("spikes", ["spikes", "speed_creep"]), ("speed", ["speed"])])
+def test_a_slow_lie_is_not_lost_in_an_unrelated_incident(other, leads):
+    out = []
+    kept = Incidents("robot", Policy(), partial(describe, "robot", "", Fusion(Profile(), print)), out)
+    for second in range(60):
+        kept.tick(START + second * SECOND, True)
+        names = [other] * (second < 10) + ["speed_creep"] * (second > 5)
+        signs = [
+            Sign(CUES[INDEX[n]], 9.0, 0.0, 1.1, claims=(1.0, 0.9) if n == "speed" else None) for n in names
+        ]
+        kept.observe(START + second * SECOND, signs, 0.0, 0.0)
+    assert [incident.evidence[0].cue for incident in out if incident.phase == "raised"] == leads

@@ -11,7 +11,11 @@ from hypothesis import strategies as st
 
 from corrobot.collectors.errors import InputError
 from corrobot.detector import Model
+from corrobot.detector.cues.catalogue import CUES, FEATURES, MODALITY_OF
 from corrobot.detector.findings import Pattern
+from corrobot.detector.learning.autoencoder import restore
+from corrobot.detector.migration import with_all_features
+from corrobot.detector.scoring import build_network
 from tests.detector.drives import alerts, drive, model
 
 VERSION_1 = Path(__file__).with_name("format-1.model")
@@ -20,8 +24,38 @@ VERSION_1 = Path(__file__).with_name("format-1.model")
 def test_a_format_1_file_opens_whole_and_works():
     stored = Model.load(VERSION_1)
     assert stored.digest == hashlib.sha256(VERSION_1.read_bytes()).hexdigest()
+    assert stored.describe()["format"] == 1 and stored.card.floors["stayed"] == 0.22
     assert stored.card.modalities == ("lidar", "motion", "network")
     assert stored.card.profile.network.topics["/cmd_vel"].publishers == ("10.77.0.2",)
+    assert alerts(drive(), stored) == []
+    assert alerts(drive(2, 30, "frozen_scan"), stored)[0].pattern is Pattern.FROZEN_SENSOR
+
+
+@pytest.mark.parametrize(("architecture", "steps"), [("compact", 1), ("compact", 3), ("graph", 2)])
+def test_weights_from_before_a_cue_existed_give_the_same_outputs(architecture, steps):
+    random = np.random.default_rng(0)
+    had = ~np.isin(FEATURES, ["grown", "reversed"])
+    full, old = {}, {}
+    for name, values in restore(architecture, steps).state_dict().items():
+        full[name] = old[name] = random.normal(size=values.shape).astype(np.float32)
+        if name.startswith("output"):
+            old[name] = full[name][np.tile(had[: len(CUES)], 2)]
+        elif name.startswith("encoders") and name.endswith(("weight", "weight_ih_l0")):
+            own = had[name.split(".")[1] == MODALITY_OF]
+            old[name] = np.delete(
+                full[name], np.flatnonzero(~np.tile(own, steps if architecture == "compact" else 1)), 1
+            )
+    migrated = with_all_features(old, np.array(FEATURES)[had].tolist(), steps)
+    before, after = (build_network(architecture, steps, weights) for weights in (full, migrated))
+    history = random.normal(size=(steps, before.width)).astype(np.float32)
+    outputs = after(history)
+    history[:, np.flatnonzero(~had)] = 0
+    assert outputs == pytest.approx(before(history) * np.tile(had[: len(CUES)], 2), abs=1e-3)
+
+
+def test_a_format_2_file_opens_whole_and_works():
+    stored = Model.load(VERSION_1.with_name("format-2.model"))
+    assert stored.describe()["format"] == 2 and stored.card.floors["stayed"] < 0.2
     assert alerts(drive(), stored) == []
     assert alerts(drive(2, 30, "frozen_scan"), stored)[0].pattern is Pattern.FROZEN_SENSOR
 
@@ -53,7 +87,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         (lambda content: content[:-100], "cut short"),
         (lambda _: safetensors.numpy.save({"w": np.zeros(3)}), "not a Corrobot model"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "do not match its checksum"),
-        (lambda content: content.replace(b'format\\":1', b'format\\":2'), "has format 2.*upgrade"),
+        (lambda content: content.replace(b'format\\":1', b'format\\":3'), "has format 3.*upgrade"),
     ],
 )
 def test_a_bad_file_is_named_as_such(tmp_path, spoil, cause):

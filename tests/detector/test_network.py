@@ -100,7 +100,8 @@ def test_attacks_on_the_wire_alone(pattern):
 
 
 def test_a_topic_that_stops_alone_is_a_lead():
-    (alert,) = alerts(scans(lambda _: None), model())
+    odometry, commands = stream("/odom", SENSOR, BRAIN, 20), stream("/cmd_vel", BRAIN, SENSOR)
+    (alert,) = alerts(merged(stream("/scan", SENSOR, BRAIN, end=15), odometry, commands), model())
     assert (
         alert.pattern is Pattern.BLOCKED_STREAM and alert.severity is Severity.LOW and alert.suspect is None
     )
@@ -121,6 +122,13 @@ NORMAL = {
     "a known laptop views": lambda: merged(robot(), stream("/odom", SENSOR, LAPTOP, 20, 20, 30)),
     "Wi-Fi loses half": lambda: everything(lambda p: {"messages": p.messages // 2, "bytes": p.bytes // 2}),
     "a clock steps": lambda: everything(lambda _: {"delay_mean": 3.0}, end=99),
+    "a driver takes 20 s to restart": lambda: scans(lambda _: None),
+    "TCP stalls on one stream, again and again": lambda: scans(
+        lambda _: {"delay_mean": 0.5, "spacing_max": 0.7}
+    ),
+    "Wi-Fi loses more of the large messages": lambda: everything(
+        lambda p: {"gaps": 1} | ({"messages": 5, "bytes": 5000} if p.topic == "/scan" else {})
+    ),
     "Zeek is down": lambda: everything(lambda _: None),
     "Zeek restarts and misses the names": lambda: everything(lambda _: {"topic": ""}, end=99),
     "new leases": lambda: everything(_leased, end=99),
@@ -136,6 +144,19 @@ NORMAL = {
 @pytest.mark.parametrize("day", NORMAL)
 def test_normal_days_on_the_wire(day):
     assert alerts(NORMAL[day](), model()) == []
+
+
+def _two_subscribers(until=60):
+    return merged(robot(), [replace(p, writer="second") for p in stream("/scan", SENSOR, BRAIN, end=until)])
+
+
+def test_one_of_two_subscribers_may_leave():
+    assert alerts(_two_subscribers(until=30), learn(_two_subscribers()).model) == []
+
+
+def test_a_clock_may_step_under_a_topic_with_two_subscribers():
+    stepped = altered(_two_subscribers(), StreamSlice, lambda _: {"delay_mean": 15.0}, 20)
+    assert alerts(stepped, learn(_two_subscribers()).model) == []
 
 
 @pytest.mark.parametrize("space", ["", "/r2"])

@@ -1,6 +1,7 @@
 """What real robots do, and must not be called spoofing for."""
 
 import math
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -22,6 +23,8 @@ from corrobot.collectors.records import (
 from corrobot.collectors.windows import between
 from corrobot.detector.findings import Health, Pattern, Severity
 from tests.detector.drives import START, alerts, altered, at, drive, findings, learn, model
+from tests.lab.scenarios import Run
+from tests.lab.simulation import Simulation
 
 
 def _reset(records):
@@ -206,3 +209,10 @@ def test_another_sender_of_joints_does_no_harm(earlier):
 
     trained = learn(with_caster(1000)).model
     assert trained.card.profile.gains.joints and alerts(with_caster(earlier), trained) == []
+
+
+def test_a_robot_that_keeps_pace_along_a_wall_is_no_standstill():
+    """From 782 s, one follows at 1.3 m, and has more beams than all else that faces the way."""
+    day = Simulation(Run("hard_day", "outdoor", seed=6027, seconds=3600), START).records()
+    records = [r for r in takewhile(lambda r: at(r) < 795, day) if at(r) > 770]
+    assert alerts(records) == []

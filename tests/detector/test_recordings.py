@@ -34,5 +34,5 @@ def test_a_real_odometry_fault_is_left_out_of_training(shared):
         ((s.start - part.start()) / 1e9, (s.end - part.start()) / 1e9) for s in model_of(part).card.left_out
     ]
     listed = [any(start < last and first < end for start, end in spans) for first, last in FAULTS[part.name]]
-    assert sum(listed) >= 5 and listed[4], "the longest is the fifth"
+    assert all(listed)
     assert sum(end - start for start, end in spans) < 200

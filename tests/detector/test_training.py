@@ -3,9 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.records import SECOND, Odometry, Topic
+from corrobot.collectors.records import SECOND, Odometry, Scan, Topic
 from corrobot.collectors.topics import CLOUD, ODOMETRY, SCAN, choose_topics, split_robots
-from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX, UNITS
+from corrobot.detector.cues.catalogue import CUES, FEATURES, FINEST, INDEX
 from corrobot.detector.evaluation.trials import Ground
 from corrobot.detector.learning.autoencoder import reconstruct, restore
 from corrobot.detector.learning.screening import Windows
@@ -46,10 +46,30 @@ def test_the_autoencoder_learns_where_a_cue_is_normally_large():
     def score(turning, value):
         window = features[20 * turning].copy()
         window[INDEX["turn"]] = value
-        return Scorer(trained.network, 1, trained.limits).score(window)
+        return Scorer(trained.network, 1, trained.limits()).score(window)
 
     assert score(turning=1, value=9.0) < 1 < score(turning=0, value=9.0)
     assert score(turning=1, value=40.0) > 1
+
+
+def test_floors_narrow_with_driving_and_only_on_the_scanner_that_was_trained():
+    short, long = (learn(drive(1, seconds)).model for seconds in (16, 400))
+    index = INDEX["stayed"]
+    assert FINEST["stayed"] <= long.card.floors["stayed"] < 0.17 < 0.2 < short.card.floors["stayed"]
+    assert long.limits(foreign=True)[index, 1] == CUES[index].resolution
+    slow = [r for r in drive(1, 400) if not isinstance(r, Scan) or round((r.stamp - START) / 1e8) % 5 == 0]
+    assert learn(slow).model.card.floors["stayed"] == CUES[index].resolution
+
+
+def test_rare_events_in_training_keep_a_floor_wide_and_one_outlier_does_not():
+    features = np.zeros((9000, len(FEATURES)))
+    features[:, [INDEX["has_lidar"], INDEX["has_motion"], INDEX["wheel_speed"]]] = 1
+    features[[1000, 4000, 7000], INDEX["stayed"]] = 0.14
+    features[5000:5010, INDEX["gone"]] = 0.25
+    run = Windows("", START + np.arange(9000) * SECOND // 10, features, None)
+    floors = _learn([run], Profile(), (), Settings()).card.floors
+    assert floors["stayed"] == pytest.approx(1.35 * 0.14, abs=0.01)
+    assert floors["gone"] == pytest.approx(FINEST["gone"], abs=0.001)
 
 
 def test_one_outlier_does_not_lift_a_threshold():
@@ -59,7 +79,7 @@ def test_one_outlier_does_not_lift_a_threshold():
 
 
 def test_asking_for_fewer_false_alerts_raises_the_thresholds():
-    strict, lax = (learn(drive(2, 16), false_alerts_per_hour=rate).model.limits[:, 0] for rate in (0.1, 10))
+    strict, lax = (learn(drive(2, 16), false_alerts_per_hour=rate).model.limits()[:, 1] for rate in (0.1, 10))
     measured = np.array([bool(cue.unit) for cue in CUES])
     assert (strict[measured] > lax[measured]).all() and (strict[~measured] == lax[~measured]).all()
 
@@ -82,10 +102,7 @@ def test_a_lying_robot_in_a_pool_is_named_and_moves_nothing():
     card = learn(*honest, liar).model.card
     assert [span.run for span in card.left_out if "differs from the other runs" in span.reason] == ["run 3"]
     assert card.profile.scanners[0].calibration.scale == pytest.approx(0.99, abs=0.015)
-    assert (
-        max(card.thresholds[cue.name] * UNITS[INDEX[cue.name]] for cue in CUES if cue.name == "speed_lasting")
-        < 15
-    )
+    assert card.floors["speed_lasting"] < 12
 
 
 def test_topics_are_chosen_by_type_and_copies_are_skipped():

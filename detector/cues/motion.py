@@ -1,0 +1,66 @@
+"""The wheels' motion against the motion that scan matching shows."""
+
+import math
+
+import numpy as np
+
+from corrobot.collectors.windows import Pose
+from corrobot.detector.compiled import Floats, compiled
+from corrobot.detector.cues.catalogue import CUES, INDEX
+from corrobot.detector.cues.persistence import channels, persist, retract
+from corrobot.detector.geometry import tracker
+
+SPANS = QUICK, LASTING, CREEP, SUM = range(4)  # the cues of speed, and those of turning, in this order
+_SPEED, _TURN, _REVERSED = INDEX["speed"], INDEX["turn"], INDEX["reversed"]
+_SPEEDS, _TURNS = (tuple(CUES[first + span].resolution for span in SPANS) for first in (_SPEED, _TURN))
+FORGETTING = 2.0  # seconds in which a reversal fades
+
+
+def motion_channels() -> Floats:
+    return np.vstack([channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)] * 2)
+
+
+@compiled
+def _spread_over_spans(
+    lasting: Floats, error: float, divisor: float, seconds: float, creep: float, out: Floats
+) -> None:
+    for span in range(len(lasting)):
+        out[span] = persist(lasting[span], error, divisor, seconds)
+    # Wear and a load shift the wheels for good. That is for the long spans to report.
+    usual = min(abs(out[CREEP]), creep)
+    for span in (QUICK, LASTING):
+        if out[span] * out[CREEP] > 0:
+            out[span] = math.copysign(max(abs(out[span]) - usual, 0.0), out[span])
+
+
+@compiled
+def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floats, out: Floats) -> None:
+    """Fill in the cues of speed and turning. `wheels` starts with NaN where they are not known."""
+    forward, left, turn = measures[tracker.FORWARD], measures[tracker.LEFT], measures[tracker.TURN]
+    fit = measures[tracker.FIT]
+    compared = measures[tracker.MATCHED] > 0 and fit > 0.6 and not math.isnan(wheels[0])
+    x, y = math.cos(measures[tracker.HEADING]), math.sin(measures[tracker.HEADING])
+    by_wheels, by_lidar = wheels[0] * x + wheels[1] * y, forward * x + left * y
+    way = max(abs(by_wheels), min(abs(by_lidar), measures[tracker.PACE] * seconds))
+    turned = min(abs(turn), abs(wheels[2]))
+    too_long = travelled = backed = 0.0
+    # At a crawl and in a spin, millimetres of play would be a large share of the way.
+    if compared and measures[tracker.CONSTRAINED] and fit > 0.7 and way > 0.08 * seconds + 0.2 * turned:
+        if by_lidar < -0.5 * by_wheels < 0:
+            backed = min(-by_lidar, 2 * by_wheels)
+        else:
+            too_long = 100 * (by_wheels - by_lidar)
+            travelled = max(by_lidar, 0.5 * way) + 0.03 * seconds + 0.1 * abs(turn)
+    out[_REVERSED] = backed + out[_REVERSED] * (1.0 if backed else math.exp(-seconds / FORGETTING))
+    moving = max(way, abs(turn), abs(wheels[2])) > 0.005 * seconds
+    turning = seconds + 0.7 * turned if compared and moving else 0.0
+
+    speeds, turns = out[_SPEED : _SPEED + 4], out[_TURN : _TURN + 4]
+    shown = 0.0
+    for span in (QUICK, LASTING):
+        shown = max(shown, abs(speeds[span]) / _SPEEDS[span], abs(turns[span]) / _TURNS[span])
+    if shown > 1.1:  # what the short spans already show must not linger in the long ones
+        for channel in (CREEP, SUM, 4 + CREEP, 4 + SUM):
+            retract(lasting[channel])
+    _spread_over_spans(lasting[:4], too_long, travelled, seconds, _SPEEDS[CREEP], speeds)
+    _spread_over_spans(lasting[4:], math.degrees(wheels[2] - turn), turning, seconds, _TURNS[CREEP], turns)

@@ -1,0 +1,101 @@
+"""Things that start as a speck in open space, and grow where they stand."""
+
+import math
+
+import numpy as np
+
+from corrobot.detector.compiled import Floats, compiled
+from corrobot.detector.geometry.shapes import bulge, nearness, smoothness
+from corrobot.detector.geometry.sweep import MOVING, RANGE, Bearings, X, Y, bearing, sector_of
+
+CLEAR = 0.25  # metres from a new speck to the nearest old return
+REACH = 0.75  # metres from its start, within which an object is measured
+SPURT = 0.2  # metres: more growth in one sweep is something else that has come up
+LONGEST = 20.0  # seconds
+# A speck is a row: its place by scan matching, how far its returns extend, and its last widths.
+PLACE_X, PLACE_Y, AGE, MISSED, EXTENT, WIDTHS = range(6)
+ROW = WIDTHS + 3
+MOST_SPECKS = 6
+
+
+@compiled
+def plant(specks: Floats, x: float, y: float, extent: float, pose: Floats) -> None:
+    """Watch a place, given in the frame of a scanner at `pose`. Older specks keep their rows."""
+    if math.hypot(x, y) > 3.5:
+        return
+    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    for speck in specks:
+        if not speck[AGE]:
+            speck[:] = 0.0
+            speck[PLACE_X], speck[PLACE_Y] = pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y
+            speck[AGE], speck[EXTENT] = 1e-6, extent
+            return
+
+
+@compiled
+def in_view(speck: Floats, pose: Floats) -> tuple[float, float]:
+    x, y = speck[PLACE_X] - pose[0], speck[PLACE_Y] - pose[1]
+    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    return cos * x + sin * y, cos * y - sin * x
+
+
+@compiled
+def _edge(now: Floats, start: int, way: int, x: float, y: float) -> int:
+    """The last sector of the surface that runs from one sector in one direction."""
+    for beyond in range(start + way, len(now) if way > 0 else -1, way):
+        joined = math.hypot(now[beyond, X] - now[start, X], now[beyond, Y] - now[start, Y]) < 0.2
+        if not (joined and math.hypot(now[beyond, X] - x, now[beyond, Y] - y) < REACH):
+            break
+        start = beyond
+    return start
+
+
+@compiled
+def _width(now: Floats, bearings: Bearings, speck: Floats, pose: Floats) -> float:
+    """Of the object that covers a speck. It is -1 if there is none, and infinite if something walked up."""
+    x, y = in_view(speck, pose)
+    distance, centre = math.hypot(x, y), sector_of(bearing(x, y), bearings)
+    if not 2 <= centre < len(now) - 2:
+        return -1.0
+    found = -1
+    for offset in (0, -1, 1, -2, 2):
+        if found < 0 and -0.12 < distance - now[centre + offset, RANGE] < 0.55:
+            found = centre + offset
+    if found < 0:
+        return -1.0
+    first, last = _edge(now, found, -1, x, y), _edge(now, found, 1, x, y)
+    width = (last - first + 1) * bearings[1] * now[found, RANGE]
+    if distance - now[found, RANGE] > width / 2 + 0.12:
+        return -1.0  # another thing stands before it
+    extent = math.hypot(now[last, X] - now[first, X], now[last, Y] - now[first, Y])
+    if extent > speck[EXTENT] + SPURT:
+        return math.inf
+    speck[EXTENT] = max(speck[EXTENT], extent)
+    around = int((REACH + 0.3) / (distance * bearings[1]))
+    for i in range(max(centre - around, 0), min(centre + around, len(now))):
+        beside = not first - 1 <= i <= last + 1 and now[i, MOVING]
+        if beside and math.hypot(now[i, X] - x, now[i, Y] - y) < width / 2 + 0.4:
+            return math.inf
+    if last - first < 2:
+        return 0.0
+    members = np.arange(first, last + 1.0)
+    # The edge of a table or a wall, just as high as the scanner, grows too. But it is flat.
+    roundness = min(bulge(now, members) / (0.2 * width), 1.0)
+    return float(width * roundness * smoothness(now, members) ** 2 * nearness(distance))
+
+
+@compiled
+def watch(now: Floats, bearings: Bearings, seconds: float, pose: Floats, specks: Floats) -> float:
+    """The greatest width that any speck has held over the last sweeps."""
+    widest = 0.0
+    for speck in specks:
+        if not speck[AGE]:
+            continue
+        width = _width(now, bearings, speck, pose)
+        speck[AGE] += seconds
+        speck[MISSED] = speck[MISSED] + 1 if width < 0 else max(speck[MISSED] - 0.25, 0.0)
+        speck[WIDTHS], speck[WIDTHS + 1], speck[WIDTHS + 2] = speck[WIDTHS + 1], speck[WIDTHS + 2], width
+        if width == math.inf or speck[MISSED] > 1 or speck[AGE] > LONGEST:
+            speck[:] = 0.0
+        widest = max(widest, speck[WIDTHS:].min())
+    return widest
