@@ -61,7 +61,7 @@ def planned_runs() -> list[tuple[str, Run]]:
         add("train", "hard_day", stack, "2d", "indoor", 300, layout=layout)
         add("train", "normal", stack, "2d", "outdoor", 90, layout=layout)
         add("test", "hard_day", stack, "2d", "outdoor", 200, layout=layout)
-    for turn, strength in zip(count(), (0.5, 0.25, 0.5, 0.25)):
+    for turn, strength in enumerate((0.5, 0.25, 0.5, 0.25)):
         add_attacks("test", _GRADED, turn, ["2d"], strength=strength)
     for turn in range(2):
         middle = [name for name, attack in ATTACKS.items() if attack.route == "middle"]

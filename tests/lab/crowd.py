@@ -38,8 +38,8 @@ class Walker:
         self._heading = math.atan2(target[1] - self.position[1], target[0] - self.position[0])
         self._way_left, self._speed, self._rest = math.dist(self.position, target), speed, 0.0
 
-    def emerge(self, base, sight: float) -> bool:
-        """Start out of the robot's sight and make for its path. False if no hiding place was found."""
+    def emerge(self, base, sight: float):
+        """Start out of the robot's sight and make for its path. It stays away if it finds no hiding place."""
         plan, random, eye = self._world.plan, self._random, (base.x, base.y)
         # It settles for less, the longer that it has looked.
         ways, spread, farthest = [], 0.2 + 0.1 * self._tries, min(sight, 6 + 0.5 * self._tries)
@@ -59,7 +59,6 @@ class Walker:
             self.head_for(target, random.uniform(1.0, 1.4))
             self._facing = self._heading  # a vehicle keeps it, as one on mecanum wheels can
             self._show()
-        return bool(ways)
 
     def obstruct(self, base):
         """Make for a spot in front of the robot, if the way there is free."""
@@ -155,13 +154,13 @@ class Crowd:
             while person.position is None or math.dist(person.position, (base.x, base.y)) < 2:
                 person.enter(self._world.plan.free_spot(self._random, _CLEARANCE))
 
-    def step(self, seconds, base, wanted, sight):
-        """Visitors come while their kind is among the `wanted`, and leave unseen afterwards."""
+    def step(self, seconds, base, happening, sight):
+        """Visitors come while their kind is `happening`, and leave unseen afterwards."""
         for kind, visitor in self.visitors.items():
             if visitor.position is None:
-                if kind in wanted and self._random.random() < 0.3:
+                if kind == happening and self._random.random() < 0.3:
                     visitor.emerge(base, sight)
-            elif kind not in wanted and self._random.random() < 0.1 and visitor.is_hidden(base, sight):
+            elif kind != happening and self._random.random() < 0.1 and visitor.is_hidden(base, sight):
                 visitor.leave()
         for thing in self._moving:
             thing.step(seconds, base)

@@ -20,6 +20,7 @@ from tests.lab.navigator import level_ranges
 from tests.lab.scenarios import ATTACKS
 
 _ATTACKER, _SENSOR = bytes.fromhex("027700000042"), bytes.fromhex("027700000001")
+_ATTACKER_ADDRESS = "10.77.0.66"
 _PAST_CHECKSUMS = 52  # bytes into a frame
 
 
@@ -145,13 +146,13 @@ def _injected_command(run):
 
 
 def _eavesdropper(run):
-    assert sum(b"laser" in frame for frame in run.sent_to("10.77.0.66")) > 5
+    assert sum(b"laser" in frame for frame in run.sent_to(_ATTACKER_ADDRESS)) > 5
 
 
 def _enumeration(run):
     question = b"getBusInfo" if run.ros == 1 else b"use_sim_time"
     assert sum(question in frame for frame in run.sent_by(_ATTACKER)) >= 4
-    assert any(b"navigator" in frame for frame in run.sent_to("10.77.0.66"))
+    assert any(b"navigator" in frame for frame in run.sent_to(_ATTACKER_ADDRESS))
 
 
 def _node_killed(run):
@@ -166,7 +167,7 @@ def _parameter_changed(run):
 def _discovery_flood(run):
     """The robot answers the made-up nodes."""
     answer = b"Registered" if run.ros == 1 else b"RTPS"
-    assert sum(answer in frame for frame in run.sent_to("10.77.0.66")) > 40
+    assert sum(answer in frame for frame in run.sent_to(_ATTACKER_ADDRESS)) > 40
 
 
 def _jammed_lidar(run):

@@ -46,7 +46,7 @@ class Intruder:
     async def injected_command(self):
         self.node.publishes = ["/cmd_vel"]
         await self.node.join()
-        data = wire.encode(Command(0, "/cmd_vel", *injected_command(self._run)), 1 if self._ros1 else 2)
+        data = wire.encode(Command(0, "/cmd_vel", *injected_command(self._run)), self._run.ros)
         async for _ in _times_a_second(30):
             self.node.publish("/cmd_vel", data)
 

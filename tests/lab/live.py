@@ -25,21 +25,21 @@ class LiveRobot:
 
     def __init__(self, run: Run, network: Network, launcher: Launcher):
         self._run, self._network, self._launcher = run, network, launcher
-        self._ros = 1 if run.stack == "ros1" else 2
+        self._ros = run.ros
         self.robot, self._navigator = Robot(run, 0), Navigator(run.seed)
         self.listeners = []
         self.lateness = 0.0  # of the latest step, in seconds: how far the machine bent the timing
         lidar = self._lidar = self.robot.lidar.topic
         self.topics = (lidar, *_BASE_TOPICS, "/cmd_vel")
         # The Fast DDS wheels have no tf2_msgs.
-        self._mount = [] if run.stack == "fastdds" else ["/tf_static"]
+        mount = [] if run.stack == "fastdds" else ["/tf_static"]
         nodes = [
             Node(launcher, network.sensor, "lidar_driver", [lidar]),
             Node(
                 launcher,
                 network.sensor,
                 "base_driver",
-                [*_BASE_TOPICS, *self._mount],
+                [*_BASE_TOPICS, *mount],
                 ["/cmd_vel"],
                 self._obey,
             ),

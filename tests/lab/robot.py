@@ -73,7 +73,7 @@ class Robot:
         else:
             readings += self._read_base(time, stamp)
         if self.steps % 2 == 0:
-            self.crowd.step(2 * STEP, base, (self.happening,), self.lidar.reach)
+            self.crowd.step(2 * STEP, base, self.happening, self.lidar.reach)
             if "lidar_driver" not in down:
                 readings.append(self._sweep(time, stamp))
         self.steps += 1

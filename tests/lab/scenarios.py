@@ -1,6 +1,8 @@
 """What can happen in a run, and when it does."""
 
+import json
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from random import Random
 from typing import Literal
 
@@ -130,6 +132,11 @@ class Run:
     def attack(self) -> Attack | None:
         return ATTACKS.get(self.scenario)
 
+    @property
+    def ros(self) -> int:
+        """The version of ROS that its stack speaks."""
+        return 1 if self.stack == "ros1" else 2
+
     def episodes(self) -> list[Episode]:
         """In order, and never two at once."""
         random = Random(f"episodes {self.scenario} {self.seed}")
@@ -158,6 +165,10 @@ class Run:
             details = {"pattern": list(self.attack.patterns), "strength": self.strength, "attacker": attacker}
             labels |= {"attacks": [span | details for span in spans], "benign": []}
         return labels
+
+
+def write_labels(folder: Path, labels: dict):
+    (folder / "labels.json").write_text(json.dumps(labels, indent=1) + "\n")
 
 
 def _hard_day(random, seconds):

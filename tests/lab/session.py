@@ -1,7 +1,6 @@
 """A live run from start to end: the network, the capture, the robot, and the ways in for `corrobot watch`."""
 
 import asyncio
-import json
 import os
 import queue
 import shlex
@@ -20,7 +19,7 @@ from tests.lab.live import LiveRobot
 from tests.lab.network import TAP_INTERFACE, Network
 from tests.lab.processes import PYTHONS, ROOT, URGENT, Launcher, connect, set_priority, until, until_listening
 from tests.lab.rosbridge import StandIn
-from tests.lab.scenarios import LabError, Run
+from tests.lab.scenarios import LabError, Run, write_labels
 
 ROSBRIDGE_PORT = 9090
 # Each holds the commands, separated by semicolons, that run the real rosbridge_suite on ROSBRIDGE_PORT.
@@ -79,7 +78,7 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
         launcher.niceness = URGENT + 5  # a restart must be prompt, but is still a burst of work
         driving = asyncio.ensure_future(live.drive())
         await asyncio.sleep(0)
-        _write_labels(out, live.labels())
+        write_labels(out, live.labels())
         if not keep or bridge_door:
             print(
                 f"driving; rosbridge at ws://127.0.0.1:{bridge_door.getsockname()[1]}"
@@ -89,7 +88,7 @@ async def _conduct(run, out, network, launcher, keep, bridge_door, tap_door):
             )
         await driving
         await asyncio.sleep(1.1)  # the kernel hands tcpdump its packets once a second
-        _write_labels(out, live.labels() | {"lateness": round(live.lateness, 3)})
+        write_labels(out, live.labels() | {"lateness": round(live.lateness, 3)})
 
 
 @contextmanager
@@ -108,10 +107,6 @@ def _recording(path):
         finally:
             records.put(None)
             writing.result()
-
-
-def _write_labels(out, labels):
-    (out / "labels.json").write_text(json.dumps(labels, indent=1) + "\n")
 
 
 @contextmanager
@@ -152,7 +147,7 @@ async def _start_rosbridge(stack, run, live, network, launcher):
             launcher.start(host, *shlex.split(command))
         await until_listening(host, ROSBRIDGE_PORT, "rosbridge")
         return
-    bridge = StandIn(1 if run.stack == "ros1" else 2)
+    bridge = StandIn(run.ros)
     for topic in live.topics:
         bridge.advertise(topic)
     with host.entered():

@@ -1,6 +1,5 @@
 """The robot with no ROS and no network, as fast as it will go. Delays and losses are modelled."""
 
-import json
 import zlib
 from collections.abc import Iterator
 from heapq import heappop, heappush
@@ -14,7 +13,7 @@ from corrobot.collectors.records import SECOND, Cloud, Command, Scan, Telemetry
 from tests.lab import forgeries
 from tests.lab.navigator import Navigator
 from tests.lab.robot import STEP, Robot, injected_command, raised_speed
-from tests.lab.scenarios import Run
+from tests.lab.scenarios import Run, write_labels
 
 
 class Simulation:
@@ -61,7 +60,7 @@ class Simulation:
         with BagWriter(folder / "robot.mcap") as bag:
             for record in self.records():
                 bag.write(record)
-        (folder / "labels.json").write_text(json.dumps(self.labels, indent=1) + "\n")
+        write_labels(folder, self.labels)
 
 
 class _Link:

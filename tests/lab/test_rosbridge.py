@@ -13,19 +13,13 @@ import pytest
 import websockets
 from websockets.sync.client import connect
 
+from tests.lab import wire
 from tests.lab.rosbridge import StandIn
 from tests.lab.scenarios import Run
 from tests.lab.session import REAL_ROSBRIDGE
 from tests.lab.simulation import Simulation
 
-TYPES = {
-    "/scan": "sensor_msgs/LaserScan",
-    "/points": "sensor_msgs/PointCloud2",
-    "/odom": "nav_msgs/Odometry",
-    "/imu": "sensor_msgs/Imu",
-    "/joint_states": "sensor_msgs/JointState",
-    "/cmd_vel": "geometry_msgs/Twist",
-}
+TYPES = {topic: kind.replace("/msg/", "/") for topic, kind in wire.TYPES.items()}
 
 
 @pytest.fixture(scope="module", params=["ros1-standin", "fastdds-standin", "ros1-real", "fastdds-real"])
@@ -163,7 +157,7 @@ def test_rosapi_lists_the_topics_and_the_mount_is_latched(bridge):
         answer = receive(client)
         assert list(answer) == ["op", "service", "values", "result", "id"]
         assert ("/scan", "sensor_msgs/LaserScan") in zip(*answer["values"].values(), strict=True)
-        subscribe(client, "/tf_static", type="tf2_msgs/TFMessage")
+        subscribe(client, "/tf_static")
         assert receive(client)["msg"]["transforms"][0]["child_frame_id"] == "laser"
 
 
