@@ -29,6 +29,7 @@ from corrobot.collectors.bags.decoding import typestore
 from corrobot.collectors.records import SECOND, Cloud, Scan
 from corrobot.collectors.zeek import LogWriter
 from corrobot.detector.findings import Evidence
+from corrobot.terminal import counted
 from tests.analyst import made_up
 from tests.inputs.made import serialise, write_raw
 from tests.lab.rosbridge import StandIn
@@ -148,7 +149,7 @@ def events(folder):
         with (folder / "events").open("wb") as file:
             file.writelines(day.replace(b'"amr-0"', b'"amr-%d"' % number) for number in range(days))
             file.write(last)
-        costs[f"{days} robot-days, {days * len(day) / 1e6:.0f} MB"] = {
+        costs[f"{counted(days, 'robot-day')}, {days * len(day) / 1e6:.0f} MB"] = {
             "`report`": cost("report", folder / "events", "--out", folder / "report.html"),
             "`mark`": cost("mark", "last", "--events", folder / "events", "--marks", folder / f"marks{days}"),
         }
@@ -193,7 +194,7 @@ def servers(folder):
             def connected(said, count=count):
                 return said.count("connected to") >= count
 
-            costs[f"{count} robots"] = {
+            costs[counted(count, "robot")] = {
                 "`setup`": cost("setup", "-c", config),
                 "`check`": cost("check", "-c", config),
                 "`record`, until connected": cost(
