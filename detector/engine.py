@@ -82,18 +82,18 @@ class Detector:
         self._out.clear()
         return findings
 
-    def _scorer(self, foreign: bool) -> Scorer:
+    def _scorer(self, coarse: bool) -> Scorer:
         if not (model := self._model):
             return Scorer(Blank(), 1, _NOTICES_ONLY)
         scalar = model.card.scalar_threshold if self._rule == "scalar" else None
-        return Scorer(model.network, model.card.steps, model.limits(foreign), scalar)
+        return Scorer(model.network, model.card.steps, model.limits(coarse), scalar)
 
     def _score(self, window: Window) -> None:
         time, features, scanner = window
         key = scanner.identity.topic if scanner else ""
-        foreign = scanner is not None and scanner.foreign
-        if not (scorer := self._scorers.get((key, foreign))):
-            scorer = self._scorers[key, foreign] = self._scorer(foreign)
+        coarse = scanner is not None and scanner.coarse
+        if not (scorer := self._scorers.get((key, coarse))):
+            scorer = self._scorers[key, coarse] = self._scorer(coarse)
         graph = graph_nodes(scanner.tracker.sweep) if scanner and scorer.wants_graph else None
         highest = scorer.score(features, graph)
         verdict = scorer.verdict

@@ -20,7 +20,7 @@ from corrobot.detector.cues.catalogue import CUES, FEATURES
 from corrobot.detector.cues.scanner import SCAN_RATE
 from corrobot.detector.findings import Modality
 from corrobot.detector.learning.thresholds import caution
-from corrobot.detector.migration import with_all_features
+from corrobot.detector.migration import in_todays_units, with_all_features
 from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import Weights, build_network
 
@@ -76,11 +76,12 @@ def _checksum(card: bytes, weights: Weights) -> str:
 
 
 def _from_format_1(card: Card, weights: Weights) -> tuple[Card, Weights]:
-    """It had two cues fewer, and each floor was the threshold times the cue's resolution."""
+    """It lacks two cues, has two in other units, and each floor is a threshold times the resolution."""
     added = dict.fromkeys(("grown", "reversed"), caution(card.false_alerts_per_hour))
     thresholds = card.thresholds | added
     floors = {cue.name: thresholds[cue.name] * cue.resolution for cue in CUES}
     weights = with_all_features(weights, card.features, card.steps)
+    weights = in_todays_units(weights, {"jumped": 45.0, "stopped": 12.0}, card.steps)
     return replace(card, features=FEATURES, thresholds=thresholds, floors=floors), weights
 
 
@@ -101,10 +102,10 @@ class Model:
         self.topics = card.topics
         self.network = build_network(card.architecture, card.steps, weights)
 
-    def limits(self, foreign: bool = False) -> NDArray[np.float64]:
-        """For each cue, its threshold and its floor. What was narrowed holds for no `foreign` scanner."""
+    def limits(self, coarse: bool = False) -> NDArray[np.float64]:
+        """For each cue, its threshold and its floor. `coarse` undoes what training narrowed."""
         card = self.card
-        least = caution(card.false_alerts_per_hour) * foreign
+        least = caution(card.false_alerts_per_hour) * coarse
         floors = [
             max(card.floors[c.name], card.accepted.get(c.name, 0.0), least * c.resolution) for c in CUES
         ]

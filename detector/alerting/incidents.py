@@ -10,7 +10,7 @@ from corrobot.collectors.records import SECOND
 from corrobot.detector.alerting.course import Course, Key, Sign
 from corrobot.detector.cues.catalogue import Cue
 from corrobot.detector.cues.fusion import TICK
-from corrobot.detector.findings import Finding, Incident, Severity
+from corrobot.detector.findings import Finding, Incident, Pattern, Severity
 from corrobot.detector.policy import Policy
 
 QUIET = 10 * SECOND
@@ -27,6 +27,10 @@ class _Standing(Struct):
     first: int
     last: int
     quiet: int = 0  # for how long it could have shown, and did not
+
+
+def _needs_motion(cue: Cue) -> bool:
+    return cue.modality == "motion" and cue.pattern is Pattern.SPOOFED_MOTION
 
 
 class Incidents:
@@ -48,7 +52,7 @@ class Incidents:
         self._close_if_quiet(time)
         for key, standing in list(self._standing.items()):
             cue = standing.sign.cue
-            standing.quiet += TICK * (moving or cue.modality != "motion")
+            standing.quiet += TICK * (moving or not _needs_motion(cue))
             if standing.quiet >= (CHRONIC if cue.slow else QUIET):
                 del self._standing[key]
 
@@ -107,7 +111,7 @@ class Incidents:
             paused = [
                 key
                 for key, sign in course.peaks.items()
-                if sign.cue.modality == "motion" and course.latest[key] >= self._moved - SECOND
+                if _needs_motion(sign.cue) and course.first[key] <= self._moved <= course.latest[key] + SECOND
             ]
             self._let_stand(course, paused)
             self.close(time)

@@ -160,11 +160,12 @@ class Fusion:
         declared = None if matrix is None else guess.mount
         identity = ScannerProfile(scan.topic, scan.frame, grid, declared, tuple(level.ravel().tolist()))
         known = identity.among(self._profile.scanners)
-        tracker = Tracker(grid, np.reshape((known or identity).level, (3, 3)))
         if known and known.calibration:
             calibration = Fitting(known.calibration, calibrate, 0.0)
         else:
             calibration = Fitting(guess, calibrate, self._calibrating)
+        astern = (math.pi - calibration.value.mount[2]) * (-1 if calibration.value.mirrored else 1)
+        tracker = Tracker(grid.with_seam_at(astern), np.reshape((known or identity).level, (3, 3)))
         self.scanners[scan.topic] = scanner = ScannerCues(identity, self.now, tracker, calibration)
         scanner.foreign = not known
         if self._profile.scanners:

@@ -17,7 +17,7 @@ FORGETTING = 2.0  # seconds in which a reversal fades
 
 
 def motion_channels() -> Floats:
-    return np.vstack([channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)] * 2)
+    return np.vstack([channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)] * 2 + [channels(8.0)])
 
 
 @compiled
@@ -59,8 +59,9 @@ def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floa
     shown = 0.0
     for span in (QUICK, LASTING):
         shown = max(shown, abs(speeds[span]) / _SPEEDS[span], abs(turns[span]) / _TURNS[span])
-    if shown > 1.1:  # what the short spans already show must not linger in the long ones
+    # What the short spans show for a moment must not linger in the long ones.
+    if persist(lasting[8], 1.0 * (shown > 1.1), 1.0, seconds) < 0.5 and shown > 1.1:
         for channel in (CREEP, SUM, 4 + CREEP, 4 + SUM):
             retract(lasting[channel])
     _spread_over_spans(lasting[:4], too_long, travelled, seconds, _SPEEDS[CREEP], speeds)
-    _spread_over_spans(lasting[4:], math.degrees(wheels[2] - turn), turning, seconds, _TURNS[CREEP], turns)
+    _spread_over_spans(lasting[4:8], math.degrees(wheels[2] - turn), turning, seconds, _TURNS[CREEP], turns)

@@ -22,6 +22,7 @@ _LISTING = {"list_parameters", "describe_parameters", "getSystemState", "getPara
 MOST_ACCUSED = 16  # hosts for one cue
 HELD = 6 * SECOND  # a notice or a stranger stays in the windows until Zeek would have repeated it
 SILENT = 5 * SECOND
+FORGOTTEN = 120 * SECOND  # of silence, after which a stream is dropped
 LEAD = 0.65  # the level of a fact that is worth a lead, and not a call
 _CUES = slice(INDEX[TRAFFIC_CUES[0].name], INDEX[NOTICE_CUES[-1].name] + 1)
 _HAS_NETWORK = INDEX["has_network"]
@@ -145,7 +146,7 @@ class NetworkCues:
         self._streams = {
             key: stream
             for key, stream in self._streams.items()
-            if abs(self._newest - stream.last.seen) < 60 * SECOND
+            if abs(self._newest - stream.last.seen) < FORGOTTEN
         }
         seconds = self._step / SECOND
         moments = [self._newest - age * self._step for age in range(LASTING, 0, -1)]

@@ -21,6 +21,7 @@ from corrobot.detector.geometry.tracker import Tracker
 from corrobot.detector.profile import ScannerProfile
 
 SCAN_RATE = 10.0  # Hz; of a faster scanner, about so many scans are scored
+SLOWEST = 1 / 3  # seconds between scans, beyond which a span holds too few of them
 REMEMBERED = 8192  # scans, against replays
 
 Step = tuple[int, float, Pose | None, Pose | None]  # time, length, and motion by the wheels and by the LiDAR
@@ -71,8 +72,17 @@ class ScannerCues:
         self._taken = self._at = -math.inf
         self._pose: list[float] | None = None
 
+    @property
+    def coarse(self) -> bool:
+        """Whether the ranges that training narrowed do not hold for it."""
+        return self.foreign or self.clock.period > SLOWEST
+
     def fits(self, scan: Scan | Cloud) -> bool:
-        shape = (len(scan.ranges), scan.angle_min, scan.angle_increment) if isinstance(scan, Scan) else ()
+        shape = (
+            (len(scan.ranges), scan.angle_min, scan.angle_increment, scan.range_max)
+            if isinstance(scan, Scan)
+            else ()
+        )
         if shape == self._shape or self.identity.grid.resembles(Grid.of(scan)):
             self._shape, self.misfits = shape, 0
             return True

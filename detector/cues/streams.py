@@ -38,13 +38,16 @@ class Stream:
         self._recent: dict[int, dict[str, Reading]] = {}  # by slice and MAC
 
     def add(self, piece: StreamSlice) -> None:
-        if piece.seen - self.last.seen > 2 * piece.duration * SECOND:
-            self.since, self.usual_delay = piece.seen, math.nan
+        delay = math.nan if piece.delay_mean is None else piece.delay_mean
+        if (gap := (piece.seen - self.last.seen) / SECOND) > 2 * piece.duration:
+            self.since = piece.seen
+            # A delay makes a gap of its own length. After any other, the sender may have another clock.
+            if not abs(delay - self.usual_delay - gap) < 2 * piece.duration:
+                self.usual_delay = math.nan
         self.last = piece
         by_mac = self._recent.setdefault(piece.seen, {})
         mac = piece.flow.source_mac if len(by_mac) < MOST_MACS else ""
         had = by_mac.get(mac, Reading())
-        delay = math.nan if piece.delay_mean is None else piece.delay_mean
         stall = (piece.spacing_max or 0.0) - 2 * piece.duration / max(self.best, piece.messages, 1)
         by_mac[mac] = Reading(
             had.messages + piece.messages,
@@ -67,8 +70,10 @@ def shortfalls(link: Sequence[tuple[Stream, list[Reading], float]]) -> Iterator[
     shares = []
     for stream, recent, trained in link:
         stream.best = max(stream.best, min(reading.single for reading in recent))
-        # A subscriber that leaves lowers the total, but not what the other connections carry.
-        kept = max(max(reading.messages / trained, reading.single / stream.best) for reading in recent)
+        kept = max(reading.messages for reading in recent) / trained
+        # A ROS 1 subscriber that leaves lowers the total, but the others skip no message.
+        if stream.last.protocol == "tcpros" and not stream.last.gaps:
+            kept = max(kept, max(reading.single for reading in recent) / stream.best)
         shares.append(1 - kept)
     common = max(min(shares), 0.0)
     lossy = {stream for stream, recent, _ in link if any(reading.lossy for reading in recent)}

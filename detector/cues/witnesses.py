@@ -86,7 +86,7 @@ class WitnessCues:
         self._odometry = odometry
         self._imu, self._imu_clock = Trail(), StreamClock()
         self._joints, self._joints_clock = Trail(), StreamClock()
-        self._wheels: dict[str, float] = {}
+        self._wheels: dict[str, tuple[float, float]] = {}  # when each was last heard of, and its rate
         self._commands: deque[Command] = deque(maxlen=400)
         self._reversals = 0
         self._at = -math.inf
@@ -98,14 +98,21 @@ class WitnessCues:
         elif isinstance(record, Command):
             self._count_reversal(record)
         else:
-            # Several senders may share the topic, each with joints of its own.
-            wheels = self._wheels
-            for name, velocity in zip(record.names, record.velocities, strict=True):
-                if name in wheels or ("wheel" in name.lower() and len(wheels) < MOST_JOINTS):
-                    wheels[name] = velocity
-            if wheels:
-                rates = [wheels[name] for name in sorted(wheels)] + [0.0] * (MOST_JOINTS - len(wheels))
-                self._joints.integrate(self._joints_clock.place(arrival, record.stamp), tuple(rates))
+            self._take_joints(record, arrival)
+
+    def _take_joints(self, record: Joints, arrival: float) -> None:
+        """Several senders may share the topic, each with joints of its own."""
+        wheels = self._wheels = {name: last for name, last in self._wheels.items() if arrival - last[0] < 2}
+        for name, velocity in zip(record.names, record.velocities, strict=True):
+            if name in wheels or ("wheel" in name.lower() and len(wheels) < MOST_JOINTS):
+                wheels[name] = arrival, velocity
+        rates = [wheels[name][1] for name in sorted(wheels)] + [0.0] * (MOST_JOINTS - len(wheels))
+        gains = () if self.gains.learning else self.gains.value.joints
+        # With a wheel more or fewer than in training, the gains would fall on the wrong ones.
+        if gains and (any(gains[len(wheels) :]) or (wheels and not gains[len(wheels) - 1])):
+            self._joints = Trail()
+        elif wheels:
+            self._joints.integrate(self._joints_clock.place(arrival, record.stamp), tuple(rates))
 
     def _count_reversal(self, command: Command) -> None:
         """Two senders on one topic make the commands jump away and straight back."""

@@ -12,9 +12,11 @@ from corrobot.detector.geometry.sweep import (
     RANGE,
     SEEN_THROUGH,
     Bearings,
+    View,
     X,
     Y,
     bearing,
+    moved_back,
     sector_of,
     seen,
 )
@@ -59,7 +61,7 @@ def spikes(
 def dark_sector(
     now: Floats,
     last: Floats,
-    view: Floats,
+    view: View,
     bearings: Bearings,
     seconds: float,
     nearest: float,
@@ -80,8 +82,7 @@ def dark_sector(
             or not max(last[i - 1, RANGE], last[i + 1, RANGE]) < math.inf
         ):
             continue
-        x, y = last[i, X] - view[0], last[i, Y] - view[1]
-        j = sector_of(bearing(view[2] * x + view[3] * y, view[2] * y - view[3] * x), bearings)
+        j = sector_of(bearing(*moved_back(view, last[i, X], last[i, Y])), bearings)
         if 0 < j < sectors - 1 and now[j - 1, RANGE] == now[j, RANGE] == now[j + 1, RANGE] == math.inf:
             memory[FRESH, j] = (memory[REACH, j] > 0.0) * (1.0 if distance < LEVEL or seconds < 0.3 else 0.6)
     soon = long = 0.0

@@ -5,7 +5,7 @@ import math
 from corrobot.collectors.windows import Pose
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry.marking import APPEARED
-from corrobot.detector.geometry.sweep import HIDDEN, OCCUPIED, Bearings, sight
+from corrobot.detector.geometry.sweep import HIDDEN, OCCUPIED, Bearings, moved, moved_back, sight, view_from
 
 LONGEST = 15.0  # seconds for which a change is followed
 LASTING = 0.8  # seconds, and four sweeps
@@ -31,12 +31,11 @@ def follow(
         followed[row, column] = 0.0
     followed[row, KIND], followed[row, WIDTH] = kind, width
     for frame in range(3):
-        cos, sin = math.cos(frames[frame, 2]), math.sin(frames[frame, 2])
+        view = view_from(frames[frame, 0], frames[frame, 1], frames[frame, 2])
         for sample in range(SAMPLES):
             i = int(members[(2 * sample + 1) * len(members) // (2 * SAMPLES)])
             column = POINTS + 2 * (frame * SAMPLES + sample)
-            followed[row, column] = frames[frame, 0] + cos * marks[i, 1] - sin * marks[i, 2]
-            followed[row, column + 1] = frames[frame, 1] + sin * marks[i, 1] + cos * marks[i, 2]
+            followed[row, column], followed[row, column + 1] = moved(view, marks[i, 1], marks[i, 2])
 
 
 @compiled
@@ -76,9 +75,7 @@ def undoes(followed: Floats, side: int, x: float, y: float, frames: Floats) -> b
 @compiled
 def sample_in_view(followed: Floats, row: int, frame: int, sample: int, pose: Pose) -> tuple[float, float]:
     column = POINTS + 2 * (frame * SAMPLES + sample)
-    x, y = followed[row, column] - pose[0], followed[row, column + 1] - pose[1]
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    return cos * x + sin * y, cos * y - sin * x
+    return moved_back(view_from(*pose), followed[row, column], followed[row, column + 1])
 
 
 @compiled

@@ -6,7 +6,18 @@ import numpy as np
 
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry.shapes import bulge, nearness, smoothness
-from corrobot.detector.geometry.sweep import MOVING, RANGE, Bearings, X, Y, bearing, sector_of
+from corrobot.detector.geometry.sweep import (
+    MOVING,
+    RANGE,
+    Bearings,
+    X,
+    Y,
+    bearing,
+    moved,
+    moved_back,
+    sector_of,
+    view_from,
+)
 
 CLEAR = 0.25  # metres from a new speck to the nearest old return
 REACH = 0.75  # metres from its start, within which an object is measured
@@ -23,20 +34,17 @@ def plant(specks: Floats, x: float, y: float, extent: float, pose: Floats) -> No
     """Watch a place, given in the frame of a scanner at `pose`. Older specks keep their rows."""
     if math.hypot(x, y) > 3.5:
         return
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
     for speck in specks:
         if not speck[AGE]:
             speck[:] = 0.0
-            speck[PLACE_X], speck[PLACE_Y] = pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y
+            speck[PLACE_X], speck[PLACE_Y] = moved(view_from(pose[0], pose[1], pose[2]), x, y)
             speck[AGE], speck[EXTENT] = 1e-6, extent
             return
 
 
 @compiled
 def in_view(speck: Floats, pose: Floats) -> tuple[float, float]:
-    x, y = speck[PLACE_X] - pose[0], speck[PLACE_Y] - pose[1]
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    return cos * x + sin * y, cos * y - sin * x
+    return moved_back(view_from(pose[0], pose[1], pose[2]), speck[PLACE_X], speck[PLACE_Y])
 
 
 @compiled

@@ -14,6 +14,7 @@ from corrobot.detector.geometry.sweep import (
     X,
     Y,
     moved,
+    moved_back,
     seen,
     sight,
     view_of,
@@ -44,7 +45,6 @@ def mark_changes(
     ring = len(sweeps)
     before = (newest - 1) % ring
     now, last = sweeps[newest], sweeps[before]
-    cos, sin = views[before, 2], views[before, 3]
     slot = (newest - min(depth, 4)) % ring
     older, to_older, to_last = sweeps[slot], view_of(views, slot), view_of(views, before)
     judged, contradicting = 20.0, 0.0
@@ -52,15 +52,11 @@ def mark_changes(
         sweep = last if side else now
         for i in range(len(now)):
             distance = sweep[i, RANGE]
-            marks[side, i, 0] = 0.0
-            if not side:
-                now[i, MOVING] = 0.0
             if not NEAREST < distance < math.inf or reach[i] < 1.0:
                 continue
             x, y = sweep[i, X], sweep[i, Y]
             if side:
-                x, y = x - views[before, 0], y - views[before, 1]
-                x, y = cos * x + sin * y, cos * y - sin * x
+                x, y = moved_back(to_last, x, y)
             marks[side, i, 1], marks[side, i, 2], marks[side, i, 3] = x, y, distance * bearings[1]
             verdict = sight(now, bearings, x, y) if side else sight(last, bearings, *moved(to_last, x, y))
             if distance < LEVEL:

@@ -43,11 +43,21 @@ class Grid(NamedTuple):
 
     def resembles(self, other: "Grid") -> bool:
         """Whether both could be the same scanner's. Some vary their beam count from turn to turn."""
-        (first, width, _), (other_first, other_width, _) = self.bearings, other.bearings
+        (first, width, reach), (other_first, other_width, other_reach) = self.bearings, other.bearings
         return (
             abs(math.remainder(first - other_first, math.tau)) < 0.2
             and abs(self.sectors * width - other.sectors * other_width) < 0.2
+            and math.isclose(width, other_width, rel_tol=0.55)  # pooling may halve it
+            and math.isclose(reach, other_reach, rel_tol=0.5)
         )
+
+    def with_seam_at(self, angle: float) -> "Grid":
+        """A full circle's first and last sectors cut an object in two, so they should lie astern."""
+        first, width, reach = self.bearings
+        if self.sectors * width < math.tau - 2 * width:
+            return self
+        turned = round(math.remainder(angle - first, math.tau) / width)
+        return Grid(self.sectors, (first + turned * width, width, reach))
 
 
 @inlined
@@ -158,6 +168,17 @@ def view_of(views: Floats, slot: int) -> View:
 @inlined
 def moved(view: View, x: float, y: float) -> tuple[float, float]:
     return view[0] + view[2] * x - view[3] * y, view[1] + view[3] * x + view[2] * y
+
+
+@inlined
+def moved_back(view: View, x: float, y: float) -> tuple[float, float]:
+    x, y = x - view[0], y - view[1]
+    return view[2] * x + view[3] * y, view[2] * y - view[3] * x
+
+
+@inlined
+def view_from(x: float, y: float, yaw: float) -> View:
+    return x, y, math.cos(yaw), math.sin(yaw)
 
 
 @inlined

@@ -22,6 +22,8 @@ from corrobot.detector.geometry.sweep import (
     fill_from_cloud,
     fill_from_scan,
     invert,
+    view_from,
+    view_of,
 )
 
 HISTORY = 10  # sweeps
@@ -159,16 +161,11 @@ def _step(
     if depth:
         views = np.empty((HISTORY, 4))
         for slot in range(HISTORY):
-            x, y, turn = compose(invert(_pose(poses, slot)), pose)
-            views[slot, 0], views[slot, 1], views[slot, 2], views[slot, 3] = (
-                x,
-                y,
-                math.cos(turn),
-                math.sin(turn),
-            )
+            view = view_from(*compose(invert(_pose(poses, slot)), pose))
+            views[slot, 0], views[slot, 1], views[slot, 2], views[slot, 3] = view
         loading = LOADING if out[PACE] < STANDING else marking.NEAREST
         out[DARK], out[DARK_LASTING] = beams.dark_sector(
-            now, last, views[before], bearings, seconds, loading, memory
+            now, last, view_of(views, before), bearings, seconds, loading, memory
         )
         if out[DARK] < dark_before - beams.SUDDEN:
             depth = 1  # what a dark sector hid is not new when it clears

@@ -28,7 +28,6 @@ from corrobot.detector.profile import Profile, ScannerProfile
 from corrobot.detector.scoring import ERROR, inputs_of, scalar_score, verdicts_of
 
 DRIVING = 0.05  # m/s
-SLOWEST = 3.0  # scans a second, below which a span holds too few for any cue to be narrowed
 SHORTEST = 8.0  # seconds of windows
 Progress = Callable[[float], None]  # is told the share of the whole that was just done
 
@@ -194,8 +193,6 @@ def _learn(
     outputs = np.vstack([reconstruct(network, sequences_of(inputs, part, settings.steps)) for part in parts])
     errors = verdicts_of(features[kept], outputs, np.ones((len(CUES), 2)))[:, ERROR]
     driving = _seconds(runs, kept & (features[:, INDEX["wheel_speed"]] > DRIVING))
-    if features[kept, INDEX["has_lidar"]].sum() < SLOWEST * seconds:
-        driving = 0.0
     rate = settings.false_alerts_per_hour
     thresholds, floors = set_limits(
         errors, outputs[:, len(CUES) :], blocks[kept], held_out[kept], driving, rate

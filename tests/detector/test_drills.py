@@ -3,15 +3,17 @@ from functools import partial
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from corrobot.collectors.records import SECOND, Imu, Joints, Odometry, Scan
+from corrobot.detector import Model
 from corrobot.detector.evaluation import stealth
 from corrobot.detector.evaluation.drills import DRILLS
 from corrobot.detector.evaluation.exercise import Schedule
 from corrobot.detector.evaluation.outcomes import catches
 from corrobot.detector.evaluation.trials import Ground
 from corrobot.detector.findings import Pattern, Severity
-from tests.detector.drives import alerts, altered, at, drive, learn, model, seasoned
+from tests.detector.drives import START, alerts, altered, at, drive, learn, model, seasoned
 
 
 def drilled(kind, records=None, trained=None, strength=1.0, schedule=None, make=None):
@@ -143,3 +145,39 @@ def test_no_drill_is_laid_where_the_scans_end_before_the_rest():
     ground = Ground.of(lambda: altered(drive(), Scan, lambda _: None, start=22), model())
     attacks, _ = ground.drill(model(), ground.exercise("frozen_scan", 1.0, 0))
     assert attacks == []
+
+
+def test_an_obstacle_dead_ahead_is_whole_on_a_scanner_whose_circle_starts_there():
+    def rolled(scan):
+        ranges = np.roll(scan.ranges, len(scan.ranges) // 2)
+        if at(scan) > 20:
+            ranges[:7] = ranges[-7:] = 1.6 + 0.002 * np.arange(7)[::-1] ** 2
+            ranges[:7] = ranges[-7:][::-1]
+        return {"ranges": ranges, "angle_min": 0.0}
+
+    first, *_ = alerts(altered(drive(), Scan, rolled))
+    assert first.evidence[0].cue == "appeared" and first.evidence[0].observed > 0.3
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda scan: {"range_max": 0.5},
+        lambda scan: {"ranges": scan.ranges[::20], "angle_increment": 20 * scan.angle_increment},
+    ],
+)
+def test_an_odd_first_scan_does_not_blind_the_scanner(odd):
+    (catch,), _ = drilled("stealthy_obstacle", altered(drive(), Scan, odd, end=0.15))
+    assert catch.named
+
+
+def test_a_slow_scanner_is_judged_at_the_resolutions():
+    slow = [r for r in drive(4, 200) if not isinstance(r, Scan) or round((r.stamp - START) / 1e8) % 4 == 0]
+    found, _ = drilled("drifting_odometry", slow, seasoned(), strength=0.38)
+    assert [catch.delay for catch in found] == [None] * len(found)
+
+
+def test_a_lie_under_a_marked_size_still_adds_up():
+    trained = Model(replace(model().card, accepted={"speed": 25.0, "speed_lasting": 25.0}), model().weights)
+    (catch,), _ = drilled("scaled_odometry", drive(4, 200), trained, 0.6, Schedule(5, 180, 99))
+    assert catch.named

@@ -166,3 +166,9 @@ def test_a_slow_lie_is_not_lost_in_an_unrelated_incident(other, leads):
         ]
         kept.observe(START + second * SECOND, signs, 0.0, 0.0)
     assert [incident.evidence[0].cue for incident in out if incident.phase == "raised"] == leads
+
+
+@pytest.mark.parametrize("cue", ["imu", "contested"])
+def test_a_parked_robot_alerts_each_time(cue):
+    raised, drifted = _fed(cue, lambda second: 1.2 * (40 <= second % 660 < 50), lambda _: False)
+    assert raised[:2] == [40, 700] and drifted == []

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from corrobot.collectors.errors import InputError
 from corrobot.detector import Model
-from corrobot.detector.cues.catalogue import CUES, FEATURES, MODALITY_OF
+from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX, MODALITY_OF
 from corrobot.detector.findings import Pattern
 from corrobot.detector.learning.autoencoder import restore
-from corrobot.detector.migration import with_all_features
+from corrobot.detector.migration import in_todays_units, with_all_features
 from corrobot.detector.scoring import build_network
 from tests.detector.drives import alerts, drive, model
 
@@ -51,6 +51,16 @@ def test_weights_from_before_a_cue_existed_give_the_same_outputs(architecture, s
     outputs = after(history)
     history[:, np.flatnonzero(~had)] = 0
     assert outputs == pytest.approx(before(history) * np.tile(had[: len(CUES)], 2), abs=1e-3)
+
+
+def test_weights_in_other_units_expect_the_same_seconds():
+    index, trained = INDEX["stopped"], model()
+    weights = trained.weights | {"output.bias": trained.weights["output.bias"] + 1}
+    history = np.zeros((2, 1, len(FEATURES)), np.float32)
+    history[:, 0, index] = 6 / 12, 6 / CUES[index].resolution
+    before = build_network("compact", 1, weights)(history[0])[index :: len(CUES)]
+    after = build_network("compact", 1, in_todays_units(weights, {"stopped": 12.0}, 1))(history[1])
+    assert after[index :: len(CUES)] * CUES[index].resolution == pytest.approx(before * 12, rel=1e-4)
 
 
 def test_a_format_2_file_opens_whole_and_works():

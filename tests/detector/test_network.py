@@ -146,8 +146,20 @@ def test_normal_days_on_the_wire(day):
     assert alerts(NORMAL[day](), model()) == []
 
 
+@pytest.mark.parametrize("protocol", ["rtps", "tcpros"])
+def test_a_stream_that_is_thinned_from_its_start(protocol):
+    thinned = scans(lambda _: {"messages": 4, "bytes": 4000, "gaps": 6, "protocol": protocol}, 0, 99)
+    assert alerts(thinned, model())[0].pattern is Pattern.BLOCKED_STREAM
+
+
+def test_a_delay_so_long_that_it_leaves_a_gap():
+    late = scans(lambda piece: None if at(piece) < 33 else {"delay_mean": 3.0})
+    assert alerts(late, model())[0].pattern is Pattern.DELAYED_STREAM
+
+
 def _two_subscribers(until=60):
-    return merged(robot(), [replace(p, writer="second") for p in stream("/scan", SENSOR, BRAIN, end=until)])
+    second = [replace(piece, writer="second") for piece in stream("/scan", SENSOR, BRAIN, end=until)]
+    return [replace(piece, protocol="tcpros") for piece in merged(robot(), second)]
 
 
 def test_one_of_two_subscribers_may_leave():

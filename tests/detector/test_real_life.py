@@ -216,3 +216,11 @@ def test_a_robot_that_keeps_pace_along_a_wall_is_no_standstill():
     day = Simulation(Run("hard_day", "outdoor", seed=6027, seconds=3600), START).records()
     records = [r for r in takewhile(lambda r: at(r) < 795, day) if at(r) > 770]
     assert alerts(records) == []
+
+
+@pytest.mark.parametrize("end", [20.1, 99])
+def test_a_wheel_that_training_never_saw_does_no_harm(end):
+    def caster(joints):
+        return {"names": ("caster_wheel", *joints.names), "velocities": (0.0, *joints.velocities)}
+
+    assert alerts(altered(drive(), Joints, caster, 20, end)) == []

@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from corrobot.collectors.errors import InputError
-from corrobot.collectors.records import SECOND, Odometry, Scan, Topic
+from corrobot.collectors.records import SECOND, Odometry, Topic
 from corrobot.collectors.topics import CLOUD, ODOMETRY, SCAN, choose_topics, split_robots
 from corrobot.detector.cues.catalogue import CUES, FEATURES, FINEST, INDEX
 from corrobot.detector.evaluation.trials import Ground
@@ -56,9 +56,7 @@ def test_floors_narrow_with_driving_and_only_on_the_scanner_that_was_trained():
     short, long = (learn(drive(1, seconds)).model for seconds in (16, 400))
     index = INDEX["stayed"]
     assert FINEST["stayed"] <= long.card.floors["stayed"] < 0.17 < 0.2 < short.card.floors["stayed"]
-    assert long.limits(foreign=True)[index, 1] == CUES[index].resolution
-    slow = [r for r in drive(1, 400) if not isinstance(r, Scan) or round((r.stamp - START) / 1e8) % 5 == 0]
-    assert learn(slow).model.card.floors["stayed"] == CUES[index].resolution
+    assert long.limits(coarse=True)[index, 1] == CUES[index].resolution
 
 
 def test_rare_events_in_training_keep_a_floor_wide_and_one_outlier_does_not():
