@@ -80,6 +80,7 @@ def dark_sector(
         if (
             not nearest < distance < 0.8 * bearings[2]
             or not max(last[i - 1, RANGE], last[i + 1, RANGE]) < math.inf
+            or last[i, MOVING]  # such as the ground, for the length of a bump
         ):
             continue
         j = sector_of(bearing(*moved_back(view, last[i, X], last[i, Y])), bearings)

@@ -11,8 +11,10 @@ from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry import following, growth
 from corrobot.detector.geometry.marking import APPEARED, FARTHEST, VANISHED, WENT_DARK, moving_near
 from corrobot.detector.geometry.shapes import bulge, continues, nearness, smoothness
+from corrobot.detector.geometry.sweep import RANGE, Bearings, bearing, sector_of
 
 WALKING = 2.0  # m/s
+SHALLOW = 0.8  # metres
 SMALLEST = 0.06  # metres
 
 
@@ -72,9 +74,21 @@ def _lost_width(last: Floats, own: Floats, members: Floats, covered: float) -> f
 
 
 @compiled
+def _depth(now: Floats, bearings: Bearings, lost: Floats, members: Floats) -> float:
+    """From 0.5 to 1, by how far the beams now go on. Low things along a wall dip under the plane."""
+    share = 0.0
+    for member in members:
+        x, y = lost[int(member), 1], lost[int(member), 2]
+        sector = min(sector_of(bearing(x, y), bearings), len(now) - 1)
+        share += 0.5 if now[sector, RANGE] - math.hypot(x, y) < SHALLOW else 1.0
+    return share / len(members)
+
+
+@compiled
 def start_following(
     now: Floats,
     last: Floats,
+    bearings: Bearings,
     marks: Floats,
     seconds: float,
     loading: float,
@@ -109,6 +123,7 @@ def start_following(
             radius = min(width, 1.0) / 2 + 0.15 + WALKING * seconds
             moved = moving_near(now if side else last, marks[1 - side], x, y, radius)
             if side:
+                width *= _depth(now, bearings, own, members)
                 width -= min(0.1 * moving_near(now, marks[0], 0.0, 0.0, FARTHEST), width / 2)  # a poor match
             else:
                 clearance = _clearance(own, marks[1], members)

@@ -42,7 +42,8 @@ def follow(
 def discount_growth(followed: Floats, marks: Floats, frames: Floats) -> None:
     """What the scan plane sinks onto or lifts off goes on changing. A forged object comes whole."""
     for row in range(len(followed)):
-        if followed[row, WIDTH] and followed[row, SHOWN] == 1 + BY_LIDAR and followed[row, CONFIRMED] <= 3:
+        young = followed[row, CONFIRMED] <= 4 or followed[row, LASTED] <= LASTING
+        if followed[row, WIDTH] and followed[row, SHOWN] == 1 + BY_LIDAR and young:
             x, y = sample_in_view(
                 followed, row, BY_LIDAR, SAMPLES // 2, (frames[0, 0], frames[0, 1], frames[0, 2])
             )

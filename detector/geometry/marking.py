@@ -63,6 +63,8 @@ def mark_changes(
                 judged += OCCUPIED <= verdict <= SEEN_THROUGH
                 contradicting += verdict == SEEN_THROUGH
             if distance > FARTHEST + 1.0:
+                if not side:
+                    now[i, MOVING] = verdict >= SEEN_THROUGH
                 continue
             if verdict < SEEN_THROUGH:
                 if not side and i % 2 and sight(older, bearings, *moved(to_older, x, y)) == SEEN_THROUGH:

@@ -178,7 +178,9 @@ def _step(
         out[GROWN] = growth.watch(now, bearings, seconds, frames[following.BY_LIDAR], specks)
         if out[MATCHED]:
             trust = _trust(state, motion, wheels, coasting, seconds, out[FIT])
-            changes.start_following(now, last, marks, seconds, loading, trust, frames, followed, specks)
+            changes.start_following(
+                now, last, bearings, marks, seconds, loading, trust, frames, followed, specks
+            )
         out[SPIKES] = beams.spikes(sweeps, views, newest, depth, bearings, memory)
         out[RIDING] = beams.riding(now, bearings[1], seconds, memory)
     following.widest(followed, out[WIDTHS:])

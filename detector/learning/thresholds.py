@@ -11,7 +11,7 @@ from corrobot.detector.cues.catalogue import CUES, FINEST_SHARES
 
 BLOCK = 10 * SECOND  # an incident's quiet time: two peaks within it are one alert
 SHARING = 6  # about so many cues share the budget of false alerts
-NARROWING = 90.0  # seconds of driving, for two thirds of the way from a resolution to its finest
+NARROWING = 300.0  # seconds of driving, for two thirds of the way from a resolution to its finest
 HEADROOM = 1.35  # over what training saw too seldom for the autoencoder to learn
 FARTHEST = 20  # how many times its own length a recording can speak for
 

@@ -33,7 +33,7 @@ def model():
 @cache
 def seasoned():
     """Trained for long enough to have narrowed its floors."""
-    return learn(drive(1, 400)).model
+    return learn(drive(1, 1200)).model
 
 
 def findings(records, trained=None, **options):

@@ -13,7 +13,7 @@ from corrobot.detector.learning.thresholds import tail_threshold
 from corrobot.detector.learning.training import Settings, _learn
 from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import Scorer
-from tests.detector.drives import START, alerts, altered, drive, learn, model
+from tests.detector.drives import START, alerts, altered, drive, learn, model, seasoned
 
 
 def test_the_same_seed_gives_the_same_file():
@@ -53,7 +53,7 @@ def test_the_autoencoder_learns_where_a_cue_is_normally_large():
 
 
 def test_floors_narrow_with_driving_and_only_on_the_scanner_that_was_trained():
-    short, long = (learn(drive(1, seconds)).model for seconds in (16, 400))
+    short, long = learn(drive(1, 16)).model, seasoned()
     index = INDEX["stayed"]
     assert FINEST["stayed"] <= long.card.floors["stayed"] < 0.17 < 0.2 < short.card.floors["stayed"]
     assert long.limits(coarse=True)[index, 1] == CUES[index].resolution
@@ -67,7 +67,7 @@ def test_rare_events_in_training_keep_a_floor_wide_and_one_outlier_does_not():
     run = Windows("", START + np.arange(9000) * SECOND // 10, features, None)
     floors = _learn([run], Profile(), (), Settings()).card.floors
     assert floors["stayed"] == pytest.approx(1.35 * 0.14, abs=0.01)
-    assert floors["gone"] == pytest.approx(FINEST["gone"], abs=0.001)
+    assert floors["gone"] == pytest.approx(FINEST["gone"], abs=0.005)
 
 
 def test_one_outlier_does_not_lift_a_threshold():
