@@ -75,7 +75,8 @@ def judge(features: Floats, outputs: Singles, scales: Floats, limits: Floats, ve
         unit = scales[0, i]
         expected = outputs[i] * unit
         error = abs(features[i] - expected) if scales[1, i] else max(features[i] - expected, 0.0)
-        normal = max(limits[i, 0] * unit * outputs[cues + i], limits[i, 1])
+        spread = limits[i, 0] * unit * max(outputs[cues + i], 0.0)
+        normal = math.sqrt(spread**2 + limits[i, 1] ** 2)
         # A cue that is itself small is no evidence, whatever was expected of it.
         error = min(error, abs(features[i]))
         verdict[SCORE, i], verdict[ERROR, i] = error / normal, error / unit

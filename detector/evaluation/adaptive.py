@@ -135,8 +135,7 @@ def white_box(model: Model, clean: Trace, seed: int, windows: int = 64) -> Itera
         sequences = sequences.clone()
         sequences[:, -1, index] = floor / (1 + floor / LARGEST_INPUT)
         expected, spread = network(sequences)[:, index :: len(CUES)].T
-        # The leak lets the gradient find its way up to where the spread starts to count.
-        normal = floor + torch.nn.functional.leaky_relu(threshold * spread - floor, 1e-3)
+        normal = ((threshold * spread.clamp(min=0)) ** 2 + floor**2).sqrt()
         level: torch.Tensor = expected.clamp(min=0) + normal
         return level
 

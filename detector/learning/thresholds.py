@@ -51,10 +51,11 @@ def set_limits(
 ) -> tuple[Floats, Floats]:
     """Each cue's threshold and floor, from its error and spread in each window. All are in resolutions."""
     least = FINEST_SHARES + (1 - FINEST_SHARES) * math.exp(-driving / NARROWING)
-    scores = errors / np.maximum(spreads, least)
+    spreads = np.maximum(spreads, 0)
+    scores = errors / np.hypot(spreads, least)
     thresholds = np.maximum(tail_threshold(block_peaks(blocks[held_out], scores[held_out])), 1.0)
     # What has happened on this robot will happen again, unless it was as rare as the budget.
-    unforeseen = block_peaks(blocks, errors * (errors > thresholds * spreads))
+    unforeseen = block_peaks(blocks, np.sqrt(np.maximum(errors**2 - (thresholds * spreads) ** 2, 0)))
     rare = int(len(unforeseen) * BLOCK / (3600 * SECOND) * false_alerts_per_hour / SHARING)
     ranked = np.sort(np.vstack([unforeseen, np.zeros((rare + 3, len(CUES)))]), axis=0)[::-1]
     # One event may fill two blocks. It counts only as far as a third comes near it.
