@@ -1,11 +1,11 @@
 import argparse
 
-from benchmarks.detector import changes, hard_days, lab, papers, peers, real, speed, trust
+from benchmarks.detector import changes, hard_days, lab, papers, peers, real, speed, stress, trust
 
 SECTIONS = {
     function.__name__: function
     for function in (
-        *(real.real, real.others, real.transfer, real.architectures, peers.peers),
+        *(real.real, real.others, real.transfer, stress.stress, real.architectures, peers.peers),
         *(lab.lab, lab.fusion, papers.papers, hard_days.hard_days),
         *(trust.poisoning, trust.ramps, trust.searching, changes.changes, speed.speed),
     )
