@@ -25,8 +25,8 @@ COMPARED = {
 
 # One attack trips many cues: a frozen scan also disagrees with the wheels. The earliest here names it.
 _EXPLAINS = (
-    *("frozen", "replayed", "flood", "discovery_flood", "shutdown_call", "forged_disposal"),
-    *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "new_setter"),
+    *("frozen", "replayed", "discovery_flood", "shutdown_call", "forged_disposal"),
+    *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "flood", "new_setter"),
     *("spikes", "jumped", "stayed", "appeared", "grown", "gone", "vanished"),
     *("dark", "dark_lasting", "unlit", "erased"),
     *("late", "delayed", "thinned", "reversed", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),

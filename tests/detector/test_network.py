@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from corrobot.collectors.records import SECOND
 from corrobot.collectors.traffic import ControlCall, Flow, Notice, NoticeKind, StreamSlice
-from corrobot.detector.findings import Link, Pattern, Severity
+from corrobot.detector.findings import Incident, Link, Pattern, Severity
 from corrobot.detector.learning.marks import Mark
 from corrobot.detector.policy import Allowance, Policy
 from tests.detector.drives import START, alerts, altered, at, findings, learn
@@ -266,3 +266,9 @@ def test_a_tap_whose_clock_steps_back_still_sees():
         ATTACKS[Pattern.FLOOD](), StreamSlice, lambda piece: {"seen": piece.seen - 3600 * SECOND}, 15
     )
     assert alerts(records, model())[0].pattern is Pattern.FLOOD
+
+
+def test_a_strangers_commands_are_named_so_however_many_they_are():
+    found = findings(merged(robot(), stream("/cmd_vel", STRANGER, SENSOR, 50, 30)), model())
+    *_, closed = (finding for finding in found if isinstance(finding, Incident))
+    assert [evidence.cue for evidence in closed.evidence] == ["new_commander", "flood"]
