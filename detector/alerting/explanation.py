@@ -172,6 +172,10 @@ def _pattern(signs: Sequence[Sign]) -> Pattern:
 
 def _ordered(course: Course) -> list[Sign]:
     signs = sorted(course.peaks.values(), key=_rank)
+    sudden = max((sign.observed for sign in signs if sign.cue.name in ("appeared", "stayed")), default=0.0)
+    signs = [
+        sign for sign in signs if sign.cue.name != "grown" or sign.observed > 1.25 * sudden
+    ]  # it came whole
     objects = [sign for sign in signs if sign.cue.pattern is Pattern.FALSE_OBSTACLE]
     if (
         objects and signs[0].cue.name == "spikes" and signs[0].score < 2

@@ -105,7 +105,7 @@ def summarise(card: "Card") -> Iterator[str]:
     if left_out := len(card.left_out):
         yield (
             "If what was left out is normal here, "
-            f"expect about {3600 * left_out / card.seconds:.2g} false alerts an hour from the like, "
+            f"expect up to {3600 * left_out / card.seconds:.2g} false alerts an hour from the like, "
             "until you mark them or train with --keep-all."
         )
     if (promise := upper_bound(0, held_out / 3600)) > wanted:

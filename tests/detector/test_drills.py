@@ -89,6 +89,11 @@ def test_the_reason_gives_both_speeds():
     assert alert.shares == {"motion": 1.0} and alert.moving and alert.sensor == "/scan"
 
 
+def test_an_obstacle_that_came_whole_is_not_said_to_have_grown():
+    _, raised = drilled("stealthy_obstacle", drive(4, 200))
+    assert {evidence.cue for alert in raised for evidence in alert.evidence} == {"appeared", "stayed"}
+
+
 def test_the_scene_marks_the_false_obstacle():
     _, (alert, *_) = drilled("stealthy_obstacle")
     suspect, points = np.array(alert.scene.suspect_points), np.array(alert.scene.points)
