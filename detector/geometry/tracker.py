@@ -46,6 +46,11 @@ def _pose(poses: Floats, slot: int) -> Pose:
 
 
 @compiled
+def _after_gap(state: Floats, seconds: float) -> bool:
+    return bool(seconds > max(2.5 * state[_SECONDS], 0.45))
+
+
+@compiled
 def _unchanged(now: Floats, last: Floats) -> float:
     """The share of returns that have the range that they had."""
     same, returns = 0, 1
@@ -93,10 +98,13 @@ def _locate(
         pose, fit, count, facing = match(sweeps[key], sweeps[newest], bearings, start, heading)
         if count > best_count * 1.05:
             best, best_fit, best_count, best_facing = pose, fit, count, facing
-    state[_USUAL_FIT] += 0.1 * (best_fit - state[_USUAL_FIT])
+    usual_fit = state[_USUAL_FIT]
+    state[_USUAL_FIT] += 0.1 * (best_fit - usual_fit)
     state[_FACING] += 0.15 * (min(best_facing, 2 * CONSTRAINING) - state[_FACING])
     out[FIT], out[CONSTRAINED] = best_fit, min(2 * best_facing, state[_FACING]) >= CONSTRAINING
-    out[MATCHED] = best_fit > 0.45 and best_count > 15
+    # Over a gap in the scans the guess is far off, and a bare wall fits wherever it is put.
+    least = max(usual_fit - 0.15, 0.45) if _after_gap(state, seconds) else 0.45
+    out[MATCHED] = best_fit > least and best_count > 15
     motion = compose(invert(start), best) if out[MATCHED] else wheels
     for axis in range(2):
         state[_VELOCITY + axis] += min(2 * seconds, 0.6) * (motion[axis] / seconds - state[_VELOCITY + axis])
@@ -135,8 +143,9 @@ def _step(
     now, last = sweeps[newest], sweeps[before]
     stretch = min(seconds / state[_SECONDS], 2.0)
     coasting = (out[FORWARD] * stretch, out[LEFT] * stretch, out[TURN] * stretch)
+    comparable = seconds < LONGEST_STEP
     if math.isnan(wheels[0]):
-        wheels = coasting
+        wheels, comparable = coasting, comparable and not _after_gap(state, seconds)
     dark_before, fit_before = out[DARK], out[FIT]
     for column in range(MEASURES):
         out[column] = 0.0
@@ -147,7 +156,7 @@ def _step(
             out[RETURNS] += 1 / len(now)
             out[CLOSENESS] += 1 / (1 + now[i, RANGE]) / len(now)
     motion, depth = (0.0, 0.0, 0.0), 0
-    if seconds < LONGEST_STEP:
+    if comparable:
         motion = _locate(sweeps, poses, state, bearings, wheels, coasting, seconds, out)
         depth = min(int(state[_DEPTH]) + 1, HISTORY - 1)
     pose = compose(_pose(poses, before), motion)

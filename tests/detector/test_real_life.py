@@ -224,3 +224,13 @@ def test_a_wheel_that_training_never_saw_does_no_harm(end):
         return {"names": ("caster_wheel", *joints.names), "velocities": (0.0, *joints.velocities)}
 
     assert alerts(altered(drive(), Joints, caster, 20, end)) == []
+
+
+@pytest.mark.parametrize("gap", [0.6, 1.0, 1.35])
+def test_the_first_scan_after_a_lost_connection_is_not_held_against_the_last(gap):
+    """The odometry comes back a little later, so nothing says how far the robot has driven."""
+
+    def lost(record):
+        return at(record) % 5 > 3 and at(record) % 5 < 3 + gap + 0.5 * isinstance(record, Odometry)
+
+    assert alerts([record for record in drive(4, 200) if not lost(record)]) == []
