@@ -60,7 +60,10 @@ def _refine(
     tried = fitting = facing = 0.0
     driven = math.hypot(guess[0], guess[1])
     rough = tolerance > 0.1  # the first steps need half of the points, and must look further for each
-    for i in range(0, sectors, (1 + (sectors - 1) // MATCHED_POINTS) * (1 + rough)):
+    stride = (1 + (sectors - 1) // MATCHED_POINTS) * (1 + rough)
+    for taken in range(sectors // stride):
+        # Odd and even beams in turn: an interlacing scanner takes them a turn of its mirror apart.
+        i = taken * stride + taken % min(stride, 2)
         distance = sweep[i, RANGE]
         if not 0.25 < distance < math.inf:
             continue
