@@ -10,7 +10,7 @@ import numpy as np
 from corrobot.collectors.records import SECOND, Cloud, Odometry, Scan, Telemetry, Tick
 from corrobot.collectors.traffic import StreamSlice, Traffic
 from corrobot.detector.alerting.course import Sign
-from corrobot.detector.alerting.explanation import MOVING, claims, describe
+from corrobot.detector.alerting.explanation import claims, describe
 from corrobot.detector.alerting.health import Vitals
 from corrobot.detector.alerting.incidents import Incidents
 from corrobot.detector.alerting.inventory import Inventory
@@ -19,6 +19,7 @@ from corrobot.detector.cues.catalogue import CUES, MODALITY_OF, NOTICE_CUES, PRE
 from corrobot.detector.cues.fusion import Fusion, Window
 from corrobot.detector.findings import MODALITIES, Finding, Score
 from corrobot.detector.geometry.graph import graph_nodes
+from corrobot.detector.geometry.tracker import STANDING
 from corrobot.detector.model import Model
 from corrobot.detector.policy import Policy
 from corrobot.detector.profile import Profile
@@ -122,7 +123,7 @@ class Detector:
 
     def _tick(self, time: int) -> None:
         self._speeds.append(abs(self.fusion.witnesses.speed))
-        self._incidents.tick(time, self._speeds[-1] > MOVING)
+        self._incidents.tick(time, self._speeds[-1] > STANDING)
         if signs := self._vitals.silences(time):
             self._observe(time, signs)
         if health := self._vitals.check(time, self._incidents.drifted()):
@@ -137,7 +138,7 @@ class Detector:
             scores = {
                 modality: float(peaks[MODALITY_OF[: len(CUES)] == modality].max()) for modality in present
             }
-            moving = self._speeds[-1] > MOVING if self.fusion.odometry.last else None
+            moving = self._speeds[-1] > STANDING if self.fusion.odometry.last else None
             self._out.append(
                 Score(time=time, robot=self._robot, scores=scores, moving=moving, model=self._id)
             )
@@ -159,4 +160,5 @@ def warm_up(model: Model | None = None) -> None:
     for scanner in detector.fusion.scanners.values():
         scanner.tracker.changed_points(0)
         scanner.tracker.grown_points()
+        scanner.tracker.tried_points(lost=False)
     detector.finish()

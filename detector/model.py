@@ -24,7 +24,8 @@ from corrobot.detector.migration import in_todays_units, with_all_features
 from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import Weights, build_network
 
-FORMAT = 2
+FORMAT = 3
+_ADDED = {"grown": 2, "reversed": 2, "lone": 3, "gap": 3}  # the first format with each cue
 LARGEST_FILE = 64 << 20
 MOST_STEPS = 50
 Architecture = Literal["compact", "graph"]
@@ -75,13 +76,14 @@ def _checksum(card: bytes, weights: Weights) -> str:
     return digest.hexdigest()
 
 
-def _from_format_1(card: Card, weights: Weights) -> tuple[Card, Weights]:
-    """It lacks two cues, has two in other units, and each floor is a threshold times the resolution."""
-    added = dict.fromkeys(("grown", "reversed"), caution(card.false_alerts_per_hour))
-    thresholds = card.thresholds | added
-    floors = {cue.name: thresholds[cue.name] * cue.resolution for cue in CUES}
+def _migrated(format: int, card: Card, weights: Weights) -> tuple[Card, Weights]:
+    """A cue that an older format lacks is judged at its resolution. Format 1 has no floors either."""
+    added = [name for name, since in _ADDED.items() if format < since]
+    thresholds = card.thresholds | dict.fromkeys(added, caution(card.false_alerts_per_hour))
+    floors = {cue.name: thresholds[cue.name] * cue.resolution for cue in CUES} | card.floors
     weights = with_all_features(weights, card.features, card.steps)
-    weights = in_todays_units(weights, {"jumped": 45.0, "stopped": 12.0}, card.steps)
+    if format == 1:
+        weights = in_todays_units(weights, {"jumped": 45.0, "stopped": 12.0}, card.steps)
     return replace(card, features=FEATURES, thresholds=thresholds, floors=floors), weights
 
 
@@ -131,8 +133,8 @@ class Model:
             raise InputError(f"{path} is damaged: its contents do not match its checksum")
         try:
             card = msgspec.json.decode(header.card, type=Card)
-            if header.format == 1:
-                card, weights = _from_format_1(card, weights)
+            if header.format < FORMAT:
+                card, weights = _migrated(header.format, card, weights)
             names = {cue.name for cue in CUES}
             if card.features != FEATURES or not set(card.thresholds) == set(card.floors) == names:
                 raise ValueError("its features are not those of its format")

@@ -68,7 +68,7 @@ class Course:
 
     def concerns(self, cue: Cue) -> bool:
         """Whether it has shown the same quantity, over any span."""
-        return any(name.partition("_")[0] == cue.name.partition("_")[0] for name, _ in self.peaks)
+        return any(sign.cue.quantity == cue.quantity for sign in self.peaks.values())
 
     def severity(self, time: int, speed: float) -> Severity:
         """It rises when the wire and the sensors agree, and when the robot has been brought to a stop."""

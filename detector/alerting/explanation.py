@@ -13,22 +13,17 @@ from corrobot.detector.alerting.scene import draw
 from corrobot.detector.cues.fusion import Fusion
 from corrobot.detector.cues.scanner import LIDAR, WHEELS, ScannerCues
 from corrobot.detector.findings import Evidence, Incident, Modality, Pattern, Severity, Suspect
+from corrobot.detector.geometry.tracker import STANDING
 
-MOVING = 0.05  # m/s or rad/s
 MOST_EVIDENCE = 6
-COMPARED = {
-    "speed": 2.7,
-    "speed_lasting": 5.4,
-    "turn": 2.7,
-    "turn_lasting": 5.4,
-}  # seconds that each cue spans
+COMPARED = {"speed": 2.7, "speed_lasting": 5.4, "turn": 2.7, "turn_lasting": 5.4}  # seconds that each spans
 
 # One attack trips many cues: a frozen scan also disagrees with the wheels. The earliest here names it.
 _EXPLAINS = (
     *("frozen", "replayed", "discovery_flood", "shutdown_call", "forged_disposal"),
     *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "flood", "new_setter"),
-    *("spikes", "jumped", "stayed", "appeared", "grown", "gone", "vanished"),
-    *("dark", "dark_lasting", "unlit", "erased"),
+    *("spikes", "jumped", "stayed", "appeared", "lone", "grown", "gone", "vanished"),
+    *("dark", "dark_lasting", "unlit", "erased", "gap"),
     *("late", "delayed", "thinned", "reversed", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),
     *("imu", "twist", "twist_turn", "joints"),
     *("altered_message", "second_source", "enumeration", "new_publisher", "silent"),
@@ -78,7 +73,9 @@ _SAME_SENTENCE = {
     "speed_sum": "speed_creep",
     "turn_sum": "turn_creep",
     "stayed": "appeared",
+    "lone": "appeared",
     "gone": "vanished",
+    "gap": "vanished",
     "unlit": "erased",
     "dark_lasting": "dark",
 }
@@ -172,14 +169,14 @@ def _pattern(signs: Sequence[Sign]) -> Pattern:
 
 def _ordered(course: Course) -> list[Sign]:
     signs = sorted(course.peaks.values(), key=_rank)
-    sudden = max((sign.observed for sign in signs if sign.cue.name in ("appeared", "stayed")), default=0.0)
-    signs = [
-        sign for sign in signs if sign.cue.name != "grown" or sign.observed > 1.25 * sudden
-    ]  # it came whole
+    sudden = max(
+        (sign.observed for sign in signs if sign.cue.name in ("appeared", "stayed", "lone")), default=0.0
+    )
+    # What came whole has not grown.
+    signs = [sign for sign in signs if sign.cue.name != "grown" or sign.observed > 1.25 * sudden]
     objects = [sign for sign in signs if sign.cue.pattern is Pattern.FALSE_OBSTACLE]
-    if (
-        objects and signs[0].cue.name == "spikes" and signs[0].score < 2
-    ):  # an object with no shadow is all spikes
+    # An object with no shadow is all spikes.
+    if objects and signs[0].cue.name == "spikes" and signs[0].score < 2:
         signs.insert(0, signs.pop(signs.index(objects[0])))
     return signs
 
@@ -217,7 +214,7 @@ def describe(robot: str, model: str, fusion: Fusion, time: int, course: Course) 
         ),
         sensor=scanner.identity.topic if scanner else "",
         suspect=_suspect(signs),
-        moving=max(abs(witnesses.speed), abs(witnesses.turn_rate)) > MOVING if odometry else None,
+        moving=max(abs(witnesses.speed), abs(witnesses.turn_rate)) > STANDING if odometry else None,
         position=(odometry.x, odometry.y) if odometry else None,
         position_frame=odometry.frame if odometry else "",
         scene=draw(scanner or next(iter(fusion.scanners.values()), None), lead.cue.name, fusion.network),

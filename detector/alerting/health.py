@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from corrobot.collectors.records import SECOND
 from corrobot.detector.alerting.course import Sign
-from corrobot.detector.alerting.explanation import MOVING
 from corrobot.detector.cues.catalogue import Cue
 from corrobot.detector.cues.fusion import Fusion
 from corrobot.detector.cues.scanner import LIDAR
 from corrobot.detector.findings import MODALITIES, Health, Modality, Pattern, State
+from corrobot.detector.geometry.tracker import STANDING
 
 LOST = 12 * SECOND  # healthy Wi-Fi has gaps of ten seconds
 ALONE = 8 * SECOND  # for one sensor, while the others show the robot driving on: longer than a restart
@@ -37,9 +37,9 @@ class Vitals:
     def _moving(self, time: int, heard: dict[Modality, int]) -> bool:
         fusion = self._fusion
         if time - heard["motion"] < SECOND:
-            return abs(fusion.witnesses.speed) > 2 * MOVING
+            return abs(fusion.witnesses.speed) > 2 * STANDING
         fresh = [s for s in fusion.scanners.values() if time - s.heard < SECOND and s.steps]
-        return any(abs(rates[0]) > 2 * MOVING for s in fresh if (rates := s.rates(s.recent(1), LIDAR)))
+        return any(abs(rates[0]) > 2 * STANDING for s in fresh if (rates := s.rates(s.recent(1), LIDAR)))
 
     def silences(self, time: int) -> list[Sign]:
         """Silence while the robot moves. A robot that drives on without a sensor calls an analyst."""

@@ -40,6 +40,8 @@ def draw(scanner: ScannerCues | None, cue: str, network: NetworkCues) -> Scene:
         suspect = _thinned(tracker.changed_points(_CHANGES[cue]), calibration, 60)
     elif cue == "grown":
         suspect = _thinned(tracker.grown_points(), calibration, 60)
+    elif cue in ("lone", "gap"):
+        suspect = _thinned(tracker.tried_points(lost=cue == "gap"), calibration, 60)
     elif cue in _FLAGS:
         suspect = _thinned(tracker.flagged_points(_FLAGS[cue]), calibration, 60)
     motion = []

@@ -19,6 +19,11 @@ class Cue(Struct, frozen=True):
     lasting: float = 2.0  # for so many seconds
     slow: bool = False  # it spans a minute or so: it is told once, and does not hold an incident open
 
+    @property
+    def quantity(self) -> str:
+        """What it measures, over any span."""
+        return self.name.partition("_")[0]
+
 
 P = Pattern
 _SPEED = "wheel speed minus LiDAR speed"
@@ -33,6 +38,8 @@ SCANNER_CUES = (
     Cue("erased", "lidar", "m", 0.5, P.HIDDEN_OBSTACLE, "width of an object that gives no echo"),
     Cue("unlit", "lidar", "m", 0.35, P.HIDDEN_OBSTACLE, "width of an object that stays without echo"),
     Cue("grown", "lidar", "m", 0.3, P.FALSE_OBSTACLE, "width of an object that grew in place", urgent=None),
+    Cue("lone", "lidar", "m", 0.14, P.FALSE_OBSTACLE, "width of a new object in a still place", urgent=None),
+    Cue("gap", "lidar", "m", 0.2, P.HIDDEN_OBSTACLE, "width of a new gap in a still place", urgent=None),
     Cue("riding", "lidar", "m", 0.25, P.FALSE_OBSTACLE, "width of an object that rides along", urgent=None),
     Cue("spikes", "lidar", "%", 3.5, P.FALSE_RETURNS, "isolated points in empty space", urgent=1.3),
     Cue("dark", "lidar", "°", 22.0, P.BLINDED_SENSOR, "part of the view that went dark", urgent=None),
@@ -96,14 +103,16 @@ FINEST = {
     "gone": 0.22,
     "unlit": 0.26,
     "grown": 0.22,
+    "lone": 0.12,
+    "gap": 0.17,
     "spikes": 2.6,
     "dark": 18.0,
     "dark_lasting": 9.0,
-    "speed": 11.0,
+    "speed": 9.0,
     "speed_lasting": 6.0,
     "speed_sum": 6.0,
     "turn": 2.8,
-    "turn_lasting": 1.35,
+    "turn_lasting": 1.2,
     "turn_creep": 0.55,
     "turn_sum": 0.7,
 }

@@ -55,9 +55,8 @@ class Fusion:
         self._on_window, self._on_tick = on_window, on_tick
         self._transforms: dict[str, Transform] = {}
         self._shared: Floats = self.witnesses.features.copy()
-        self._epoch: int | None = (
-            None  # seconds are counted from here, where a float still holds microseconds
-        )
+        # Seconds are counted from here, where a float still holds microseconds.
+        self._epoch: int | None = None
         self._tick = self._due = self._last_window = 0
 
     def feed(self, record: Telemetry | Traffic | Tick) -> None:

@@ -13,6 +13,8 @@ from corrobot.detector.geometry import tracker
 SPANS = QUICK, LASTING, CREEP, SUM = range(4)  # the cues of speed, and those of turning, in this order
 _SPEED, _TURN, _REVERSED = INDEX["speed"], INDEX["turn"], INDEX["reversed"]
 _SPEEDS, _TURNS = (tuple(CUES[first + span].resolution for span in SPANS) for first in (_SPEED, _TURN))
+# For each span: the share of a turn by which honest wheels are off, and the seconds that a radian counts for.
+SKIDS, BLURS = (0.02, 0.02, 0.01, 0.01), (0.7, 0.3, 0.3, 0.3)
 FORGETTING = 2.0  # seconds in which a reversal fades
 
 
@@ -22,10 +24,11 @@ def motion_channels() -> Floats:
 
 @compiled
 def _spread_over_spans(
-    lasting: Floats, error: float, divisor: float, seconds: float, creep: float, out: Floats
+    lasting: Floats, error: float, divisor: float, turned: float, seconds: float, creep: float, out: Floats
 ) -> None:
     for span in range(len(lasting)):
-        out[span] = persist(lasting[span], error, divisor, seconds)
+        blurred = divisor + BLURS[span] * abs(turned) if divisor else 0.0
+        out[span] = persist(lasting[span], error, blurred, seconds, SKIDS[span] * math.degrees(turned))
     # Wear and a load shift the wheels for good. That is for the long spans to report.
     usual = min(abs(out[CREEP]), creep)
     for span in (QUICK, LASTING):
@@ -53,7 +56,7 @@ def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floa
             travelled = max(by_lidar, 0.5 * way) + 0.03 * seconds + 0.1 * abs(turn)
     out[_REVERSED] = backed + out[_REVERSED] * (1.0 if backed else math.exp(-seconds / FORGETTING))
     moving = max(way, abs(turn), abs(wheels[2])) > 0.005 * seconds
-    turning = seconds + 0.7 * turned if compared and moving else 0.0
+    watched = seconds if compared and moving else 0.0
 
     speeds, turns = out[_SPEED : _SPEED + 4], out[_TURN : _TURN + 4]
     shown = 0.0
@@ -63,5 +66,9 @@ def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floa
     if persist(lasting[8], 1.0 * (shown > 1.1), 1.0, seconds) < 0.5 and shown > 1.1:
         for channel in (CREEP, SUM, 4 + CREEP, 4 + SUM):
             retract(lasting[channel])
-    _spread_over_spans(lasting[:4], too_long, travelled, seconds, _SPEEDS[CREEP], speeds)
-    _spread_over_spans(lasting[4:8], math.degrees(wheels[2] - turn), turning, seconds, _TURNS[CREEP], turns)
+    _spread_over_spans(lasting[:4], too_long, travelled, 0.0, seconds, _SPEEDS[CREEP], speeds)
+    drift, turned = math.degrees(wheels[2] - turn), math.copysign(turned, turn)
+    _spread_over_spans(lasting[4:8], drift, watched, turned, seconds, _TURNS[CREEP], turns)
+    # The steps around a jolt still add up, since one of them may make up for the steps before.
+    if measures[tracker.SHAKEN]:
+        speeds[QUICK] = turns[QUICK] = 0.0

@@ -3,15 +3,18 @@
 A bump, a late message or an odometry reset spoils one span. A lie spoils all three.
 """
 
+import math
+
 import numpy as np
 
 from corrobot.detector.compiled import Floats, compiled
+from corrobot.detector.geometry.shapes import ramp
 
 PARTS = 4  # buckets in a span
 BUCKETS = 3 * PARTS
-# A channel is a row: its buckets' errors and their divisors, with the open bucket last in each.
-_ERRORS, _DIVISORS = 0, BUCKETS + 1
-_SPAN, _TRIMMED, _FILLED, _IDLE, _VALUE = range(2 * BUCKETS + 2, 2 * BUCKETS + 7)
+# A channel is a row: its buckets' errors, divisors and plays, with the open bucket last in each.
+_ERRORS, _DIVISORS, _PLAYS = range(0, 3 * (BUCKETS + 1), BUCKETS + 1)
+_SPAN, _TRIMMED, _FILLED, _IDLE, _VALUE = range(3 * (BUCKETS + 1), 3 * (BUCKETS + 1) + 5)
 
 
 def channels(*spans: float, trimmed: bool = True) -> Floats:
@@ -28,8 +31,45 @@ def retract(channel: Floats) -> None:
 
 
 @compiled
-def persist(channel: Floats, error: float, divisor: float, seconds: float) -> float:
-    """Add one step, and give the lasting error for each unit of divisor. A zero divisor means no evidence."""
+def _span_error(channel: Floats, first: int) -> tuple[float, float]:
+    """What counts of the error in the span from one bucket on, and its plain mean."""
+    if channel[_DIVISORS + first] <= 0.0:
+        return 0.0, 0.0
+    errors = divisors = plays = 0.0
+    least = most = first
+    for bucket in range(first, first + PARTS):
+        errors += channel[_ERRORS + bucket]
+        divisors += channel[_DIVISORS + bucket]
+        plays += channel[_PLAYS + bucket]
+        least = bucket if channel[_ERRORS + bucket] < channel[_ERRORS + least] else least
+        most = bucket if channel[_ERRORS + bucket] > channel[_ERRORS + most] else most
+    counted = mean = errors / divisors
+    play = abs(plays) / divisors
+    # Jitter cancels in the mean, and a bump is dropped with the extreme buckets: the milder counts.
+    errors -= channel[_ERRORS + least] + channel[_ERRORS + most]
+    divisors -= channel[_DIVISORS + least] + channel[_DIVISORS + most]
+    if channel[_TRIMMED] and abs(errors) < abs(mean) * divisors:
+        counted = errors / divisors
+    return math.copysign(max(abs(counted) - play, 0.0), counted), mean
+
+
+@compiled
+def _lasting(channel: Floats) -> float:
+    lowest, highest, strongest = np.inf, -np.inf, 1e-12
+    for first in range(0, BUCKETS, PARTS):
+        counted, mean = _span_error(channel, first)
+        lowest, highest, strongest = min(lowest, counted), max(highest, counted), max(strongest, abs(mean))
+    mildest = max(lowest, 0.0) + min(highest, 0.0)
+    # Slipping comes in bursts of very different sizes, and a lie of one size.
+    return mildest * (ramp(abs(mildest) / strongest, 0.1, 0.38) if channel[_TRIMMED] else 1.0)
+
+
+@compiled
+def persist(channel: Floats, error: float, divisor: float, seconds: float, play: float = 0.0) -> float:
+    """Add one step, and give the lasting error for each unit of divisor. A zero divisor means no evidence.
+
+    As much error as a span's `play` adds up to, either way, is taken off it.
+    """
     span = channel[_SPAN]
     if divisor <= 0.0:
         channel[_IDLE] += seconds
@@ -45,31 +85,14 @@ def persist(channel: Floats, error: float, divisor: float, seconds: float) -> fl
         part = min(left, span / PARTS - channel[_FILLED])
         channel[_ERRORS + BUCKETS] += error * part / length
         channel[_DIVISORS + BUCKETS] += divisor * part / length
+        channel[_PLAYS + BUCKETS] += play * part / length
         channel[_FILLED] += part
         left -= part
         if channel[_FILLED] < span / PARTS - 1e-9:
             break
         for column in range(_SPAN - 1):
             channel[column] = channel[column + 1]
-        channel[_ERRORS + BUCKETS] = channel[_DIVISORS + BUCKETS] = channel[_FILLED] = 0.0
-        lowest, highest = np.inf, -np.inf
-        for first in range(0, BUCKETS, PARTS):
-            errors = divisors = 0.0
-            least = most = first
-            for bucket in range(first, first + PARTS):
-                errors += channel[_ERRORS + bucket]
-                divisors += channel[_DIVISORS + bucket]
-                least = bucket if channel[_ERRORS + bucket] < channel[_ERRORS + least] else least
-                most = bucket if channel[_ERRORS + bucket] > channel[_ERRORS + most] else most
-            mean = errors / divisors if channel[_DIVISORS + first] > 0.0 else 0.0
-            # Jitter cancels in the mean, and a bump is dropped with the extreme buckets: the milder counts.
-            errors -= channel[_ERRORS + least] + channel[_ERRORS + most]
-            divisors -= channel[_DIVISORS + least] + channel[_DIVISORS + most]
-            if channel[_TRIMMED] and abs(errors) < abs(mean) * divisors:
-                mean = errors / divisors
-            lowest, highest = min(lowest, mean), max(highest, mean)
-        mildest, strongest = max(lowest, 0.0) + min(highest, 0.0), max(abs(lowest), abs(highest))
-        # Slipping comes in bursts of very different sizes, and a lie of one size.
-        evenness = min(max(3 * abs(mildest) / (strongest + 1e-12), 0.4), 1.0)
-        channel[_VALUE] = mildest * (evenness if channel[_TRIMMED] else 1.0)
+        channel[_ERRORS + BUCKETS] = channel[_DIVISORS + BUCKETS] = channel[_PLAYS + BUCKETS] = 0.0
+        channel[_FILLED] = 0.0
+        channel[_VALUE] = _lasting(channel)
     return float(channel[_VALUE])

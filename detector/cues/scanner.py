@@ -29,6 +29,7 @@ WHEELS, LIDAR = range(2)
 
 _APPEARED, _GROWN, _RIDING, _SPIKES = INDEX["appeared"], INDEX["grown"], INDEX["riding"], INDEX["spikes"]
 _DARK, _JUMPED, _LATE, _FIT = INDEX["dark"], INDEX["jumped"], INDEX["late"], INDEX["fit"]
+_LONE, _GAP = INDEX["lone"], INDEX["gap"]
 _FROZEN, _REPLAYED, _HAS_LIDAR = INDEX["frozen"], INDEX["replayed"], INDEX["has_lidar"]
 
 
@@ -39,6 +40,7 @@ def _judge(
     for width in range(6):
         out[_APPEARED + width] = measures[tracker.WIDTHS + width]
     out[_GROWN], out[_RIDING] = measures[tracker.GROWN], measures[tracker.RIDING]
+    out[_LONE], out[_GAP] = measures[tracker.LONE], measures[tracker.GAP]
     out[_DARK] = math.degrees(measures[tracker.DARK])
     out[_DARK + 1] = math.degrees(measures[tracker.DARK_LASTING])
     out[_JUMPED] = 100 * measures[tracker.JUMPED]

@@ -119,9 +119,8 @@ def riding(now: Floats, width: float, seconds: float, memory: Floats) -> float:
         if not abs(distance - memory[ANCHOR, i]) < 0.05 or distance > 6.0:
             memory[ANCHOR, i], memory[RIDDEN, i] = distance, 0.0
             continue
-        memory[ANCHOR, i] += 0.015 * (
-            distance - memory[ANCHOR, i]
-        )  # an escort wanders, and a forgery does not
+        # An escort wanders, and a forgery does not.
+        memory[ANCHOR, i] += 0.015 * (distance - memory[ANCHOR, i])
         if now[i, MOVING]:
             memory[RIDDEN, i] = min(memory[RIDDEN, i] + min(seconds, 0.3), 3.0)
         else:

@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from corrobot.detector.compiled import Floats, compiled
-from corrobot.detector.geometry import following, growth
+from corrobot.detector.geometry import following, growth, stillness
 from corrobot.detector.geometry.marking import APPEARED, FARTHEST, VANISHED, WENT_DARK, moving_near
-from corrobot.detector.geometry.shapes import bulge, continues, nearness, smoothness
+from corrobot.detector.geometry.shapes import bulge, continues, nearness, ramp, smoothness
 from corrobot.detector.geometry.sweep import RANGE, Bearings, bearing, sector_of
 
 WALKING = 2.0  # m/s
@@ -50,11 +50,24 @@ def _new_width(now: Floats, members: Floats, width: float, dark: float, clearanc
     """What only extends or shifts a surface comes of glass, of a dark stretch, or of a poor match."""
     first, last = int(members[0]), int(members[-1])
     flat = len(members) < 3 or bulge(now, members) < 0.1 * width
-    width *= min(max((clearance - 0.08) / (0.08 + 0.55 * min(width, 0.35)), 0.0), 1.0)
+    width *= ramp(clearance, 0.08, 0.16 + 0.55 * min(width, 0.35))
     width *= 1 - dark * (0.75 if flat else 0.3)  # a weak scanner sees a dark wall only from near by
     if continues(now, first, -1) or continues(now, last, 1):
         width *= 0.4 if flat or dark > 0.5 else 0.8  # more of what is dark, or just as high as the scanner
     return width * smoothness(now, members) * (0.9 if len(members) == 2 else 1.0)
+
+
+@compiled
+def _standing_free(now: Floats, members: Floats, width: float, clearance: float) -> float:
+    """From 0 to 1: how surely a small new object is more than a piece of an old one."""
+    joined = continues(now, int(members[0]), -1) or continues(now, int(members[-1]), 1)
+    flat = len(members) < 3 or bulge(now, members) < 0.15 * width
+    return ramp(clearance / width, 0.5, 1.2) * smoothness(now, members) * (0.75 if joined and flat else 1.0)
+
+
+@compiled
+def _enclosed(last: Floats, members: Floats) -> bool:
+    return continues(last, int(members[0]), -1) and continues(last, int(members[-1]), 1)
 
 
 @compiled
@@ -63,7 +76,7 @@ def _lost_width(last: Floats, own: Floats, members: Floats, covered: float) -> f
     first, end = int(members[0]), int(members[-1])
     if first < 3 or end + 3 >= len(last) or end - first + 1 > 1.3 * len(members):
         return covered
-    if not (continues(last, first, -1) and continues(last, end, 1)):
+    if not _enclosed(last, members):
         return covered
     length = math.hypot(own[first, 1] - own[end, 1], own[first, 2] - own[end, 2])
     wall = np.array([first - 3.0, members[len(members) // 2], end + 3.0])
@@ -96,6 +109,7 @@ def start_following(
     frames: Floats,
     followed: Floats,
     specks: Floats,
+    trials: Floats,
 ) -> None:
     """Group the marks into objects, and follow those that no moving neighbour explains.
 
@@ -116,21 +130,28 @@ def start_following(
                 i = int(member)
                 x, y, covered = x + own[i, 1] / count, y + own[i, 2] / count, covered + own[i, 3]
             width = covered * min(max((members[-1] - seed) / max(count - 1, 1), 1.0), 2.0)
-            if (side and count < 3) or following.undoes(followed, side, x, y, frames):
+            if (side and count < 2) or following.undoes(followed, side, x, y, frames):
                 continue
             if side:
                 width = _lost_width(last, own, members, covered)
             radius = min(width, 1.0) / 2 + 0.15 + WALKING * seconds
             moved = moving_near(now if side else last, marks[1 - side], x, y, radius)
+            sure = nearness(math.hypot(x, y)) * trust
             if side:
-                width *= _depth(now, bearings, own, members)
+                depth = _depth(now, bearings, own, members)
+                shape = depth * smoothness(last, members) * (1.0 if _enclosed(last, members) else 0.6)
+                stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
+                width *= depth * (count > 2)
                 width -= min(0.1 * moving_near(now, marks[0], 0.0, 0.0, FARTHEST), width / 2)  # a poor match
             else:
                 clearance = _clearance(own, marks[1], members)
                 if clearance > growth.CLEAR and not moved and not dark and trust == 1.0:
                     growth.plant(specks, x, y, width, frames[following.BY_LIDAR])
+                if count > 1:
+                    shape = _standing_free(now, members, width, clearance)
+                    stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
                 width = _new_width(now, members, width, dark, clearance) if count > 1 else 0.0
-            width = (width - 2 * moved) * nearness(math.hypot(x, y)) * trust
+            width = (width - 2 * moved) * sure
             if math.hypot(x, y) < loading:
                 width *= 0.5
             if width > SMALLEST:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from corrobot.detector.compiled import Floats, compiled
-from corrobot.detector.geometry.shapes import bulge, nearness, smoothness
+from corrobot.detector.geometry.shapes import bulge, nearness, smoothness, surface_end
 from corrobot.detector.geometry.sweep import (
     MOVING,
     RANGE,
@@ -48,17 +48,6 @@ def in_view(speck: Floats, pose: Floats) -> tuple[float, float]:
 
 
 @compiled
-def _edge(now: Floats, start: int, way: int, x: float, y: float) -> int:
-    """The last sector of the surface that runs from one sector in one direction."""
-    for beyond in range(start + way, len(now) if way > 0 else -1, way):
-        joined = math.hypot(now[beyond, X] - now[start, X], now[beyond, Y] - now[start, Y]) < 0.2
-        if not (joined and math.hypot(now[beyond, X] - x, now[beyond, Y] - y) < REACH):
-            break
-        start = beyond
-    return start
-
-
-@compiled
 def _width(now: Floats, bearings: Bearings, speck: Floats, pose: Floats) -> float:
     """Of the object that covers a speck. It is -1 if there is none, and infinite if something walked up."""
     x, y = in_view(speck, pose)
@@ -71,7 +60,7 @@ def _width(now: Floats, bearings: Bearings, speck: Floats, pose: Floats) -> floa
             found = centre + offset
     if found < 0:
         return -1.0
-    first, last = _edge(now, found, -1, x, y), _edge(now, found, 1, x, y)
+    first, last = surface_end(now, found, -1, x, y, REACH), surface_end(now, found, 1, x, y, REACH)
     width = (last - first + 1) * bearings[1] * now[found, RANGE]
     if distance - now[found, RANGE] > width / 2 + 0.12:
         return -1.0  # another thing stands before it

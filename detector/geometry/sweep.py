@@ -18,12 +18,19 @@ COLUMNS = 6
 MOST_SECTORS = 400
 CLOUD_REACH = 40.0
 LEVEL = 12.0  # metres beyond which a bump tilts the beams into the ground, or over what they hit
+KEEN = 0.55  # the slack at which slow things, too, are seen to move
 
 UNSEEN, HIDDEN, OCCUPIED, SEEN_THROUGH, NO_RETURN = range(5)
 
 # (bearing of the first sector, width of a sector, greatest range): plain, since numba takes that fastest.
 Bearings = tuple[float, float, float]
 View = tuple[float, float, float, float]  # the newest sweep's pose in another's frame: x, y, cos, sin
+
+
+@inlined
+def _closed(sectors: int, width: float) -> bool:
+    """Whether the sectors make a full circle."""
+    return sectors * width > math.tau - 2 * width
 
 
 class Grid(NamedTuple):
@@ -54,7 +61,7 @@ class Grid(NamedTuple):
     def with_seam_at(self, angle: float) -> "Grid":
         """A full circle's first and last sectors cut an object in two, so they should lie astern."""
         first, width, reach = self.bearings
-        if self.sectors * width < math.tau - 2 * width:
+        if not _closed(self.sectors, width):
             return self
         turned = round(math.remainder(angle - first, math.tau) / width)
         return Grid(self.sectors, (first + turned * width, width, reach))
@@ -134,18 +141,20 @@ def fill_from_cloud(sweep: Floats, bearings: Bearings, points: NDArray[np.float3
 
 
 @inlined
-def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
-    """What a sweep says about a place: its beams on both sides must agree before it counts as empty."""
+def sight_within(sweep: Floats, bearings: Bearings, x: float, y: float, slack: float) -> int:
+    """What a sweep says about a place: its beams on both sides must agree before it counts as empty.
+
+    `slack` scales how far a return may lie from the place, and still be on it.
+    """
     distance = math.sqrt(x * x + y * y)
     if not 0.2 < distance < 0.85 * bearings[2]:
         return UNSEEN
     centre = sector_of(bearing(x, y), bearings)
-    sectors, margin = len(sweep), 0.1 + 0.02 * distance
+    sectors, margin = len(sweep), slack * (0.1 + 0.02 * distance)
     if centre < sectors and abs(sweep[centre, RANGE] - distance) < margin:
         return OCCUPIED
     spread = min(1 + int(0.03 / (distance * bearings[1])), 8)
-    closed = sectors * bearings[1] > math.tau - 2 * bearings[1]
-    if not closed and not spread <= centre < sectors - spread:
+    if not _closed(sectors, bearings[1]) and not spread <= centre < sectors - spread:
         return UNSEEN
     nearest = math.inf
     for offset in range(-spread, spread + 1):
@@ -158,6 +167,11 @@ def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
     if nearest < distance:
         return HIDDEN
     return SEEN_THROUGH if nearest < math.inf else NO_RETURN
+
+
+@inlined
+def sight(sweep: Floats, bearings: Bearings, x: float, y: float) -> int:
+    return sight_within(sweep, bearings, x, y, 1.0)
 
 
 @inlined

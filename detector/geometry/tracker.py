@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from corrobot.collectors.records import Cloud, Scan
 from corrobot.collectors.windows import Pose
 from corrobot.detector.compiled import Floats, compiled
-from corrobot.detector.geometry import beams, changes, following, growth, marking
+from corrobot.detector.geometry import archive, beams, changes, following, growth, marking, stillness
 from corrobot.detector.geometry.matching import find_normals, match
 from corrobot.detector.geometry.sweep import (
     COLUMNS,
@@ -28,13 +28,14 @@ from corrobot.detector.geometry.sweep import (
 
 HISTORY = 10  # sweeps
 CONSTRAINING = 6.0  # fitting returns that must face the direction of travel, over the last sweeps
-STANDING = 0.05  # m/s
+STANDING = 0.05  # m/s or rad/s, up to which a robot stands
 LOADING = 0.8  # metres within which things are put on a standing robot, and lifted off
+SETTLING = 2.0  # seconds after a jolt in which changes count half; for the first, it is SHAKEN
 LONGEST_STEP = 1.5  # seconds between sweeps; after more, the past is forgotten
 
 # What a step measures. Motion is the scanner's own, since the sweep before.
 FORWARD, LEFT, TURN, MATCHED, CONSTRAINED, FIT, RETURNS, CLOSENESS, JUMPED = range(9)
-HEADING, PACE, SPIKES, DARK, DARK_LASTING, RIDING, GROWN, WIDTHS = range(9, 17)
+HEADING, PACE, SHAKEN, SPIKES, DARK, DARK_LASTING, RIDING, GROWN, LONE, GAP, WIDTHS = range(9, 20)
 MEASURES = WIDTHS + 6
 # What the next step needs.
 _NEWEST, _DEPTH, _KEY, _KEY_AGE, _USUAL_FIT, _SECONDS, _JOLTED, _FACING, _JUMP, _VELOCITY = range(10)
@@ -115,11 +116,11 @@ def _locate(
 def _trust(state: Floats, motion: Pose, wheels: Pose, coasting: Pose, seconds: float, fit: float) -> float:
     """From 0 to 1. A jolt that neither the wheels nor the last step foretold may be a false match."""
     jolt = min(
-        abs(motion[1] - wheels[1]) + abs(motion[2] - wheels[2]),
-        abs(motion[1] - coasting[1]) + abs(motion[2] - coasting[2]),
+        math.hypot(motion[0] - wheels[0], motion[1] - wheels[1]) + abs(motion[2] - wheels[2]),
+        math.hypot(motion[0] - coasting[0], motion[1] - coasting[1]) + abs(motion[2] - coasting[2]),
     )
-    jolted = jolt > 0.1 + 0.05 * math.hypot(motion[0], motion[1]) / seconds
-    state[_JOLTED] = 2.0 if jolted else state[_JOLTED] - seconds
+    jolted = jolt > min(0.45 * seconds, 0.1) + 0.05 * math.hypot(motion[0], motion[1]) / seconds
+    state[_JOLTED] = SETTLING if jolted else state[_JOLTED] - seconds
     fit = max(fit, (fit + state[_USUAL_FIT]) / 2)  # a large new object spoils the fit itself
     return min(max((fit - 0.45) / 0.25, 0.0), 1.0) * (0.5 if state[_JOLTED] > 0 else 1.0)
 
@@ -132,6 +133,9 @@ def _step(
     frames: Floats,
     followed: Floats,
     specks: Floats,
+    trials: Floats,
+    kept: Floats,
+    taken: Floats,
     memory: Floats,
     bearings: Bearings,
     wheels: Pose,
@@ -185,13 +189,22 @@ def _step(
         out[JUMPED] = state[_JUMP] * (out[FIT] > 0.75 and contradicted < 0.15)
         state[_JUMP] = contradicted * (fit_before > 0.75 and seconds < 0.45)
         out[GROWN] = growth.watch(now, bearings, seconds, frames[following.BY_LIDAR], specks)
+        stillness.go_on(trials, sweeps, views, newest, bearings, seconds, out[LONE:])
         if out[MATCHED]:
             trust = _trust(state, motion, wheels, coasting, seconds, out[FIT])
+            out[SHAKEN] = state[_JOLTED] > SETTLING / 2
             changes.start_following(
-                now, last, bearings, marks, seconds, loading, trust, frames, followed, specks
+                now, last, bearings, marks, seconds, loading, trust, frames, followed, specks, trials
             )
+            for trial in trials:
+                if trial[stillness.WIDTH] and not trial[stillness.SWEEPS]:
+                    stillness.look_back(trial, sweeps, views, newest, depth, bearings, pose, kept, taken)
         out[SPIKES] = beams.spikes(sweeps, views, newest, depth, bearings, memory)
         out[RIDING] = beams.riding(now, bearings[1], seconds, memory)
+    else:  # the poses before do not lead here
+        trials[:] = 0.0
+        kept[:] = 0.0
+    archive.keep(now, pose, seconds, kept, taken)
     following.widest(followed, out[WIDTHS:])
 
     # Matching against an older sweep drifts less, and tells what moves from what stands.
@@ -214,6 +227,9 @@ class Tracker:
         self._frames = np.zeros((3, 3))
         self._followed = np.zeros((following.MOST_FOLLOWED, following.ROW))
         self._specks = np.zeros((growth.MOST_SPECKS, growth.ROW))
+        self._trials = np.zeros((stillness.MOST_TRIALS, stillness.ROW))
+        self._kept = np.zeros((archive.KEPT, grid.sectors, 1))
+        self._taken = np.zeros((archive.KEPT, archive.ROW))
         self._memory = np.zeros((beams.ROWS, grid.sectors))
         self._measures = np.zeros(MEASURES)
         self.sweep: Floats = self._sweeps[0]
@@ -234,6 +250,9 @@ class Tracker:
             self._frames,
             self._followed,
             self._specks,
+            self._trials,
+            self._kept,
+            self._taken,
             self._memory,
             bearings,
             wheels or (math.nan, 0.0, 0.0),
@@ -261,9 +280,25 @@ class Tracker:
     def grown_points(self) -> Floats:
         """The returns around the speck that has grown most."""
         speck = self._specks[self._specks[:, growth.WIDTHS :].min(axis=1).argmax()]
+        return self._points_near(
+            growth.in_view(speck, self._frames[following.BY_LIDAR]), speck[growth.EXTENT]
+        )
+
+    def tried_points(self, lost: bool) -> Floats:
+        """The widest small change that has just been decided: its returns, or where they were."""
+        trial = max(self._trials, key=lambda row: stillness.verdict(row) * (row[stillness.LOST] == lost))
+        if not trial[stillness.DECIDED]:
+            return np.empty((0, 2))
+        place, half = trial[[stillness.PLACE_X, stillness.PLACE_Y]], trial[stillness.WIDTH] / 2
+        if lost:
+            across = np.array([-place[1], place[0]]) / np.hypot(*place)
+            gap: Floats = place + np.linspace(-half, half, following.SAMPLES)[:, None] * across
+            return gap
+        return self._points_near(place, half + 0.06)
+
+    def _points_near(self, place: Floats | tuple[float, float], radius: float) -> Floats:
         points = self.points()
-        apart = points - growth.in_view(speck, self._frames[following.BY_LIDAR])
-        near: Floats = points[np.hypot(*apart.T) < speck[growth.EXTENT]]
+        near: Floats = points[np.hypot(*(points - place).T) < radius]
         return near
 
     def flagged_points(self, flag: int) -> Floats:

@@ -11,7 +11,9 @@ from corrobot.detector.cues.catalogue import CUES, FINEST_SHARES
 
 BLOCK = 10 * SECOND  # an incident's quiet time: two peaks within it are one alert
 SHARING = 6  # about so many cues share the budget of false alerts
-NARROWING = 300.0  # seconds of driving, for two thirds of the way from a resolution to its finest
+# Seconds of driving, for two thirds of the way from a resolution to its finest. Every step tells how well
+# the wheels agree, while odd clutter is met only now and then.
+NARROWING = np.array([{"speed": 100.0, "turn": 200.0}.get(cue.quantity, 300.0) for cue in CUES])
 HEADROOM = 1.35  # over what training saw too seldom for the autoencoder to learn
 FARTHEST = 20  # how many times its own length a recording can speak for
 
@@ -50,7 +52,7 @@ def set_limits(
     false_alerts_per_hour: float,
 ) -> tuple[Floats, Floats]:
     """Each cue's threshold and floor, from its error and spread in each window. All are in resolutions."""
-    least = FINEST_SHARES + (1 - FINEST_SHARES) * math.exp(-driving / NARROWING)
+    least = FINEST_SHARES + (1 - FINEST_SHARES) * np.exp(-driving / NARROWING)
     spreads = np.maximum(spreads, 0)
     scores = errors / np.hypot(spreads, least)
     thresholds = np.maximum(tail_threshold(block_peaks(blocks[held_out], scores[held_out])), 1.0)

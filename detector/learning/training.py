@@ -19,6 +19,7 @@ from corrobot.detector.cues.fusion import Fusion, Window
 from corrobot.detector.cues.witnesses import Gains, agreed_gains
 from corrobot.detector.findings import MODALITIES
 from corrobot.detector.geometry.graph import graph_nodes
+from corrobot.detector.geometry.tracker import STANDING
 from corrobot.detector.learning.marks import Mark, accepted_deviations
 from corrobot.detector.learning.screening import Windows, covered, screen
 from corrobot.detector.learning.survey import Survey
@@ -27,7 +28,6 @@ from corrobot.detector.model import Architecture, Card, Model, Span
 from corrobot.detector.profile import Profile, ScannerProfile
 from corrobot.detector.scoring import ERROR, inputs_of, scalar_score, verdicts_of
 
-DRIVING = 0.05  # m/s
 SHORTEST = 8.0  # seconds of windows
 Progress = Callable[[float], None]  # is told the share of the whole that was just done
 
@@ -192,7 +192,7 @@ def _learn(
     parts = np.array_split(np.flatnonzero(kept), 1 + kept.sum() // 2048)
     outputs = np.vstack([reconstruct(network, sequences_of(inputs, part, settings.steps)) for part in parts])
     errors = verdicts_of(features[kept], outputs, np.ones((len(CUES), 2)))[:, ERROR]
-    driving = _seconds(runs, kept & (features[:, INDEX["wheel_speed"]] > DRIVING))
+    driving = _seconds(runs, kept & (features[:, INDEX["wheel_speed"]] > STANDING))
     rate = settings.false_alerts_per_hour
     thresholds, floors = set_limits(
         errors, outputs[:, len(CUES) :], blocks[kept], held_out[kept], driving, rate

@@ -91,7 +91,17 @@ def test_the_reason_gives_both_speeds():
 
 def test_an_obstacle_that_came_whole_is_not_said_to_have_grown():
     _, raised = drilled("stealthy_obstacle", drive(4, 200))
-    assert {evidence.cue for alert in raised for evidence in alert.evidence} == {"appeared", "stayed"}
+    cues = {evidence.cue for alert in raised for evidence in alert.evidence}
+    assert cues - {"lone"} == {"appeared", "stayed"}
+
+
+@pytest.mark.parametrize(("kind", "cue"), [("stealthy_obstacle", "lone"), ("hidden_obstacle", "gap")])
+def test_a_small_change_is_a_lead_after_a_short_baseline_and_is_drawn(kind, cue):
+    found, raised = drilled(kind, drive(4, 200), strength=0.33)
+    assert sum(catch.named for catch in found) >= 0.4 * len(found)
+    assert {alert.severity for alert in raised} == {Severity.LOW}
+    lead = next(alert for alert in raised if alert.evidence[0].cue == cue)
+    assert 0.08 < np.hypot(*np.ptp(lead.scene.suspect_points, axis=0)) < 0.4
 
 
 def test_the_scene_marks_the_false_obstacle():

@@ -63,9 +63,13 @@ def test_weights_in_other_units_expect_the_same_seconds():
     assert after[index :: len(CUES)] * CUES[index].resolution == pytest.approx(before * 12, rel=1e-4)
 
 
-def test_a_format_2_file_opens_whole_and_works():
-    stored = Model.load(VERSION_1.with_name("format-2.model"))
-    assert stored.describe()["format"] == 2 and stored.card.floors["stayed"] < 0.2
+@pytest.mark.parametrize("format", [2, 3])
+def test_a_later_file_opens_whole_and_works(format):
+    path = VERSION_1.with_name(f"format-{format}.model")
+    stored = Model.load(path)
+    assert stored.digest == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert stored.describe()["format"] == format and stored.card.floors["stayed"] < 0.2
+    assert (stored.card.floors["lone"] == CUES[INDEX["lone"]].resolution) == (format == 2)
     assert alerts(drive(), stored) == []
     assert alerts(drive(2, 30, "frozen_scan"), stored)[0].pattern is Pattern.FROZEN_SENSOR
 
@@ -97,7 +101,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         (lambda content: content[:-100], "cut short"),
         (lambda _: safetensors.numpy.save({"w": np.zeros(3)}), "not a Corrobot model"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "do not match its checksum"),
-        (lambda content: content.replace(b'format\\":1', b'format\\":3'), "has format 3.*upgrade"),
+        (lambda content: content.replace(b'format\\":1', b'format\\":9'), "has format 9.*upgrade"),
     ],
 )
 def test_a_bad_file_is_named_as_such(tmp_path, spoil, cause):

@@ -1,0 +1,48 @@
+"""The cues of turning, on steps whose errors are given."""
+
+import math
+
+import numpy as np
+import pytest
+
+from corrobot.detector.cues.catalogue import FEATURES, INDEX
+from corrobot.detector.cues.motion import compare_motion, motion_channels
+from corrobot.detector.geometry import tracker
+
+STEP = 0.1  # seconds
+
+
+def peak(cue, errors, turning=0.0, shaken=False):
+    """At 0.5 m/s. The wheels' error in each step and the true turning are in degrees a second."""
+    measures, lasting, out = np.zeros(tracker.MEASURES), motion_channels(), np.zeros(len(FEATURES))
+    measures[[tracker.MATCHED, tracker.CONSTRAINED, tracker.FIT]] = 1.0
+    measures[[tracker.FORWARD, tracker.TURN, tracker.SHAKEN]] = (
+        0.5 * STEP,
+        math.radians(turning) * STEP,
+        shaken,
+    )
+    values = []
+    for error in errors:
+        compare_motion(measures, (0.5 * STEP, 0.0, math.radians(turning + error) * STEP), STEP, lasting, out)
+        values.append(abs(out[INDEX[cue]]))
+    return max(values)
+
+
+@pytest.mark.parametrize("cue", ["turn", "turn_lasting"])
+def test_a_steady_drift_counts_in_full(cue):
+    assert peak(cue, [3.0] * 80) == pytest.approx(3.0)
+
+
+def test_a_shaken_match_quiets_the_shortest_span_alone():
+    assert peak("turn", [3.0] * 80, shaken=True) == 0
+    assert peak("turn_lasting", [3.0] * 80, shaken=True) == pytest.approx(3.0)
+
+
+def test_skidding_in_a_fast_turn_counts_little_and_a_lie_in_it_still_does():
+    assert peak("turn_lasting", [0.04 * 60] * 80, turning=60) < 1.0
+    assert peak("turn", [0.08 * 60] * 80, turning=60) < 2.2
+    assert peak("turn_lasting", [5.0] * 80, turning=60) > 2.5
+
+
+def test_a_burst_of_slip_among_small_errors_is_no_drift():
+    assert peak("turn_lasting", [2.5] * 25 + [30.0] * 8 + [2.5] * 25) < 1.2
