@@ -7,7 +7,7 @@ import numpy as np
 from corrobot.collectors.windows import Pose
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.cues.catalogue import CUES, INDEX
-from corrobot.detector.cues.persistence import channels, persist, retract
+from corrobot.detector.cues.persistence import channels, lessened, persist, retract
 from corrobot.detector.geometry import tracker
 
 SPANS = QUICK, LASTING, CREEP, SUM = range(4)  # the cues of speed, and those of turning, in this order
@@ -33,7 +33,7 @@ def _spread_over_spans(
     usual = min(abs(out[CREEP]), creep)
     for span in (QUICK, LASTING):
         if out[span] * out[CREEP] > 0:
-            out[span] = math.copysign(max(abs(out[span]) - usual, 0.0), out[span])
+            out[span] = lessened(out[span], usual)
 
 
 @compiled

@@ -31,6 +31,12 @@ def retract(channel: Floats) -> None:
 
 
 @compiled
+def lessened(error: float, by: float) -> float:
+    """Nearer to zero, and never past it."""
+    return math.copysign(max(abs(error) - by, 0.0), error)
+
+
+@compiled
 def _span_error(channel: Floats, first: int) -> tuple[float, float]:
     """What counts of the error in the span from one bucket on, and its plain mean."""
     if channel[_DIVISORS + first] <= 0.0:
@@ -50,7 +56,7 @@ def _span_error(channel: Floats, first: int) -> tuple[float, float]:
     divisors -= channel[_DIVISORS + least] + channel[_DIVISORS + most]
     if channel[_TRIMMED] and abs(errors) < abs(mean) * divisors:
         counted = errors / divisors
-    return math.copysign(max(abs(counted) - play, 0.0), counted), mean
+    return lessened(counted, play), mean
 
 
 @compiled

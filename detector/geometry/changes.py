@@ -46,13 +46,18 @@ def _clearance(new: Floats, old: Floats, members: Floats) -> float:
 
 
 @compiled
+def _joined_ends(sweep: Floats, members: Floats) -> int:
+    """At how many of an object's two ends a surface goes on."""
+    return continues(sweep, int(members[0]), -1) + continues(sweep, int(members[-1]), 1)
+
+
+@compiled
 def _new_width(now: Floats, members: Floats, width: float, dark: float, clearance: float) -> float:
     """What only extends or shifts a surface comes of glass, of a dark stretch, or of a poor match."""
-    first, last = int(members[0]), int(members[-1])
     flat = len(members) < 3 or bulge(now, members) < 0.1 * width
     width *= ramp(clearance, 0.08, 0.16 + 0.55 * min(width, 0.35))
     width *= 1 - dark * (0.75 if flat else 0.3)  # a weak scanner sees a dark wall only from near by
-    if continues(now, first, -1) or continues(now, last, 1):
+    if _joined_ends(now, members):
         width *= 0.4 if flat or dark > 0.5 else 0.8  # more of what is dark, or just as high as the scanner
     return width * smoothness(now, members) * (0.9 if len(members) == 2 else 1.0)
 
@@ -60,14 +65,9 @@ def _new_width(now: Floats, members: Floats, width: float, dark: float, clearanc
 @compiled
 def _standing_free(now: Floats, members: Floats, width: float, clearance: float) -> float:
     """From 0 to 1: how surely a small new object is more than a piece of an old one."""
-    joined = continues(now, int(members[0]), -1) or continues(now, int(members[-1]), 1)
+    joined = _joined_ends(now, members)
     flat = len(members) < 3 or bulge(now, members) < 0.15 * width
     return ramp(clearance / width, 0.5, 1.2) * smoothness(now, members) * (0.75 if joined and flat else 1.0)
-
-
-@compiled
-def _enclosed(last: Floats, members: Floats) -> bool:
-    return continues(last, int(members[0]), -1) and continues(last, int(members[-1]), 1)
 
 
 @compiled
@@ -76,7 +76,7 @@ def _lost_width(last: Floats, own: Floats, members: Floats, covered: float) -> f
     first, end = int(members[0]), int(members[-1])
     if first < 3 or end + 3 >= len(last) or end - first + 1 > 1.3 * len(members):
         return covered
-    if not _enclosed(last, members):
+    if _joined_ends(last, members) < 2:
         return covered
     length = math.hypot(own[first, 1] - own[end, 1], own[first, 2] - own[end, 2])
     wall = np.array([first - 3.0, members[len(members) // 2], end + 3.0])
@@ -139,18 +139,21 @@ def start_following(
             sure = nearness(math.hypot(x, y)) * trust
             if side:
                 depth = _depth(now, bearings, own, members)
-                shape = depth * smoothness(last, members) * (1.0 if _enclosed(last, members) else 0.6)
+                shape = depth * smoothness(last, members) * (1.0 if _joined_ends(last, members) == 2 else 0.6)
                 stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
-                width *= depth * (count > 2)
+                if count < 3:
+                    continue
+                width *= depth
                 width -= min(0.1 * moving_near(now, marks[0], 0.0, 0.0, FARTHEST), width / 2)  # a poor match
             else:
                 clearance = _clearance(own, marks[1], members)
                 if clearance > growth.CLEAR and not moved and not dark and trust == 1.0:
                     growth.plant(specks, x, y, width, frames[following.BY_LIDAR])
-                if count > 1:
-                    shape = _standing_free(now, members, width, clearance)
-                    stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
-                width = _new_width(now, members, width, dark, clearance) if count > 1 else 0.0
+                if count < 2:
+                    continue
+                shape = _standing_free(now, members, width, clearance)
+                stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
+                width = _new_width(now, members, width, dark, clearance)
             width = (width - 2 * moved) * sure
             if math.hypot(x, y) < loading:
                 width *= 0.5

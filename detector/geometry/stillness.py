@@ -33,8 +33,10 @@ AROUND = 0.8  # metres within which other changes are company
 STEP = 0.45  # metres that someone may come in one sweep
 LEGS = 0.6  # metres over which a surface is followed: legs end well within that
 WOBBLE = 0.2  # metres that a forgery may shift between sweeps, since its maker's pose is not ours
+FRINGE = 0.06  # metres beyond an object's width in which returns are still its own
 TRIAL = 0.55  # seconds, and four sweeps
 # A trial is a row. Its place is in the newest sweep's frame, and BEFORE is the last sweep without the change.
+# A free row is all zeros.
 LOST, WIDTH, SURE, PLACE_X, PLACE_Y, FIRST, LAST, COVERED, BEFORE = range(9)
 SWEEPS, WAITED, SHOWN, STIR, LEAST, MOST, DECIDED = range(9, 16)
 ROW = 16
@@ -49,7 +51,6 @@ def enter(
     if width > SMALLEST and sure > 0.3 and NEAREST < math.hypot(x, y) < FARTHEST:
         for trial in trials:
             if not trial[WIDTH]:
-                trial[:] = 0.0
                 trial[LOST], trial[WIDTH], trial[SURE], trial[COVERED] = lost, width, sure, covered
                 trial[PLACE_X], trial[PLACE_Y], trial[FIRST], trial[LAST] = x, y, members[0], members[-1]
                 trial[LEAST] = trial[MOST] = 1.0
@@ -94,7 +95,7 @@ def _find(
     for _ in range(2):
         covered = sum_x = sum_y = 0.0
         for i in range(len(now)):
-            if _apart(trial, now[i, X], now[i, Y]) < trial[WIDTH] / 2 + 0.06:
+            if _apart(trial, now[i, X], now[i, Y]) < trial[WIDTH] / 2 + FRINGE:
                 width = now[i, RANGE] * bearings[1]
                 covered, sum_x, sum_y = covered + width, sum_x + width * now[i, X], sum_y + width * now[i, Y]
         trial[PLACE_X], trial[PLACE_Y] = sum_x / covered, sum_y / covered

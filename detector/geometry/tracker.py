@@ -10,6 +10,7 @@ from corrobot.collectors.windows import Pose
 from corrobot.detector.compiled import Floats, compiled
 from corrobot.detector.geometry import archive, beams, changes, following, growth, marking, stillness
 from corrobot.detector.geometry.matching import find_normals, match
+from corrobot.detector.geometry.shapes import ramp
 from corrobot.detector.geometry.sweep import (
     COLUMNS,
     MOVING,
@@ -113,16 +114,18 @@ def _locate(
 
 
 @compiled
+def _surprise(motion: Pose, guess: Pose) -> float:
+    return math.hypot(motion[0] - guess[0], motion[1] - guess[1]) + abs(motion[2] - guess[2])
+
+
+@compiled
 def _trust(state: Floats, motion: Pose, wheels: Pose, coasting: Pose, seconds: float, fit: float) -> float:
     """From 0 to 1. A jolt that neither the wheels nor the last step foretold may be a false match."""
-    jolt = min(
-        math.hypot(motion[0] - wheels[0], motion[1] - wheels[1]) + abs(motion[2] - wheels[2]),
-        math.hypot(motion[0] - coasting[0], motion[1] - coasting[1]) + abs(motion[2] - coasting[2]),
-    )
+    jolt = min(_surprise(motion, wheels), _surprise(motion, coasting))
     jolted = jolt > min(0.45 * seconds, 0.1) + 0.05 * math.hypot(motion[0], motion[1]) / seconds
     state[_JOLTED] = SETTLING if jolted else state[_JOLTED] - seconds
     fit = max(fit, (fit + state[_USUAL_FIT]) / 2)  # a large new object spoils the fit itself
-    return min(max((fit - 0.45) / 0.25, 0.0), 1.0) * (0.5 if state[_JOLTED] > 0 else 1.0)
+    return ramp(fit, 0.45, 0.7) * (0.5 if state[_JOLTED] > 0 else 1.0)
 
 
 @compiled
@@ -294,7 +297,7 @@ class Tracker:
             across = np.array([-place[1], place[0]]) / np.hypot(*place)
             gap: Floats = place + np.linspace(-half, half, following.SAMPLES)[:, None] * across
             return gap
-        return self._points_near(place, half + 0.06)
+        return self._points_near(place, half + stillness.FRINGE)
 
     def _points_near(self, place: Floats | tuple[float, float], radius: float) -> Floats:
         points = self.points()

@@ -92,7 +92,7 @@ def test_the_reason_gives_both_speeds():
 def test_an_obstacle_that_came_whole_is_not_said_to_have_grown():
     _, raised = drilled("stealthy_obstacle", drive(4, 200))
     cues = {evidence.cue for alert in raised for evidence in alert.evidence}
-    assert cues - {"lone"} == {"appeared", "stayed"}
+    assert cues == {"appeared", "stayed", "lone"}
 
 
 @pytest.mark.parametrize(("kind", "cue"), [("stealthy_obstacle", "lone"), ("hidden_obstacle", "gap")])
