@@ -23,6 +23,7 @@ from corrobot.detector.geometry.sweep import (
 NEAREST, FARTHEST = 0.3, 6.0
 APPEARED, VANISHED, WENT_DARK = 1, 2, 3
 LIT_UP = 4  # it appeared where there had been no return
+_UNPROVEN = -1  # its place has only just come into view
 
 
 @compiled
@@ -30,6 +31,19 @@ def _receded(now: Floats, bearings: Bearings, x: float, y: float) -> bool:
     """Whether there is a return just behind a place, as when something starts to move away."""
     further = 1 + 0.2 / math.hypot(x, y)
     return sight(now, bearings, x * further, y * further) == OCCUPIED
+
+
+@compiled
+def _join_unproven(now: Floats, marks: Floats) -> None:
+    """What is unproven is new too where it continues a new object, as one at a corner does."""
+    for way in (1, -1):
+        run = 0
+        for i in range(0 if way > 0 else len(now) - 1, len(now) if way > 0 else -1, way):
+            if marks[i, 0] == _UNPROVEN and run >= 3 and abs(now[i, RANGE] - now[i - way, RANGE]) < 0.1:
+                marks[i, 0] = marks[i - way, 0]
+            run = run + 1 if marks[i, 0] > 0 else 0
+    for i in range(len(now)):
+        marks[i, 0] = max(marks[i, 0], 0.0)
 
 
 @compiled
@@ -78,10 +92,11 @@ def mark_changes(
                 occupied += earlier == OCCUPIED
             if distance > FARTHEST:
                 continue
-            if not side and empty >= 2 and occupied == 0:
-                marks[0, i, 0] = LIT_UP if verdict == NO_RETURN else APPEARED
+            if not side and occupied == 0:
+                marks[0, i, 0] = _UNPROVEN if empty < 2 else LIT_UP if verdict == NO_RETURN else APPEARED
             elif side and occupied >= 3 and empty == 0 and not _receded(now, bearings, x, y):
                 marks[1, i, 0] = WENT_DARK if verdict == NO_RETURN else VANISHED
+    _join_unproven(now, marks[0])
     return contradicting / judged
 
 

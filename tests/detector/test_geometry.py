@@ -97,6 +97,35 @@ def test_an_interlacing_scanner_shows_the_same_turn_whichever_beams_come_first()
     assert turn(0.013) == pytest.approx(turn(-0.013), rel=0.005)
 
 
+def appeared(sweeps):
+    return measures(sweeps)[ONSET:, tracker.WIDTHS].max()
+
+
+def test_a_round_object_counts_in_full_after_a_leap_of_the_match_and_a_flat_one_half():
+    def after(leap, posts=(), flat=False):
+        sweeps = [room(ANGLES, posts * (n >= 0)) for n in range(-ONSET, 8)]
+        for ranges in sweeps[ONSET:] * flat:
+            ranges[160:200] = 1.5 / np.cos(ANGLES[160:200])
+        if leap:
+            sweeps[ONSET - 5] = np.minimum(sweeps[ONSET - 5], 3.25 / np.cos(ANGLES).clip(1e-9))
+        return appeared(sweeps)
+
+    post = ((1.5, 0.3, 0.25),)
+    assert after(True, post) == pytest.approx(after(False, post), rel=0.01) and after(False, post) > 0.4
+    assert after(True, flat=True) == pytest.approx(after(False, flat=True) / 2, rel=0.01)
+
+
+def test_an_object_counts_whole_though_half_of_its_place_has_only_just_come_into_view():
+    def width(screened):
+        sweeps = [room(ANGLES, [(2.0, 0.0, 0.25)] * (n >= 0)) for n in range(-ONSET, 8)]
+        for ranges in sweeps[: ONSET - 1]:
+            ranges[screened] = 0.25
+        return appeared(sweeps)
+
+    assert width(slice(180, 200)) == pytest.approx(width(slice(0)), rel=0.01) and width(slice(0)) > 0.4
+    assert width(slice(160, 200)) == 0
+
+
 def test_a_match_that_leaps_is_shaken_for_a_second():
     """As when a bump tips the beams into the floor, which looks like a wall that came nearer."""
     sweeps = [room(ANGLES) for _ in range(30)]
