@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from corrobot.collectors.records import Transform
@@ -14,6 +15,7 @@ from corrobot.detector.compiled import Floats
 # One step of a drive is a row: its moment and length in seconds, the scanner's motion by scan matching,
 # whether the scene constrained that along the way, and the odometry's pose with the moment it was read at.
 AT, SECONDS, FORWARD, LEFT, TURN, CONSTRAINED, READ_AT, X, Y, YAW = range(10)
+MOST_WANDER = math.radians(2.5)  # for each metre, so that a liar in training gains little
 
 
 class Calibration(Struct, frozen=True):
@@ -23,6 +25,7 @@ class Calibration(Struct, frozen=True):
     turn_scale: float = 1.0
     veer: float = 0.0  # radians that the robot turns unreported, for each metre
     lag: float = 0.0  # seconds by which the odometry trails the scans
+    wander: float = 0.0  # radians for each metre by which the veer comes and goes, as on carpet
 
     def scanner_motion(self, wheels: Pose) -> Pose:
         """How the scanner moved in its own frame, if the wheels are right."""
@@ -88,9 +91,9 @@ def regress(inputs: Floats, target: Floats, prior: Floats, firmness: Floats | fl
     return answer
 
 
-def _spans(rows: Floats, values: Floats, usable: NDArray[np.bool_]) -> Floats:
-    """Sums over about a second each, in which the jitter of single steps cancels. Only whole usable ones."""
-    count = int(np.clip(round(1 / float(np.median(rows[:, SECONDS]))), 1, len(rows)))
+def _spans(rows: Floats, values: Floats, usable: NDArray[np.bool_], seconds: float = 1.0) -> Floats:
+    """Sums over about so many seconds each, in which the jitter of single steps cancels. Only usable ones."""
+    count = int(np.clip(round(seconds / float(np.median(rows[:, SECONDS]))), 1, len(rows)))
     whole = len(rows) // count * count
     sums: Floats = values[:whole].reshape(-1, count, values.shape[1]).sum(axis=1)
     return sums[usable[:whole].reshape(-1, count).all(axis=1)]
@@ -101,6 +104,16 @@ def _wheel_steps(rows: Floats, shift: float) -> Floats:
     dx, dy, turn = (np.diff(values, prepend=values[0]) for values in (x, y, yaw))
     cos, sin = np.cos(yaw - turn), np.sin(yaw - turn)
     return np.column_stack([cos * dx + sin * dy, cos * dy - sin * dx, turn])
+
+
+def _wander(rows: Floats, errors: Floats, moving: NDArray[np.bool_]) -> float:
+    """The heading's error for each metre that four in five straight stretches stay within."""
+    steps = np.column_stack([errors, np.hypot(rows[:, FORWARD], rows[:, LEFT]), np.abs(rows[:, TURN])])
+    error, way, turned = _spans(rows, steps, moving, 4.0).T
+    straight = (way > 0.4) & (turned < 0.45 * way)
+    if not straight.any():
+        return 0.0
+    return min(float(np.quantile(np.abs(error[straight]) / way[straight], 0.8)), MOST_WANDER)
 
 
 def calibrate(rows: Floats, guess: Calibration) -> Calibration:
@@ -149,6 +162,7 @@ def calibrate(rows: Floats, guess: Calibration) -> Calibration:
         turn_scale=float(turn_scale),
         veer=float(veer),
         lag=shift,
+        wander=_wander(rows, turn_scale * steps[:, 2] + veer * steps[:, 0] - turn, moving),
     )
 
 
@@ -158,16 +172,8 @@ def consensus(calibrations: Sequence[Calibration]) -> Calibration | None:
         return None
     facing = calibrations[0].mount[2]
     rows = [
-        (
-            *c.mount[:2],
-            math.remainder(c.mount[2] - facing, math.tau),
-            c.mirrored,
-            c.scale,
-            c.turn_scale,
-            c.veer,
-            c.lag,
-        )
-        for c in calibrations
+        (x, y, math.remainder(yaw - facing, math.tau), *rest)
+        for (x, y, yaw), *rest in map(astuple, calibrations)
     ]
-    x, y, yaw, mirrored, scale, turn_scale, veer, lag = np.median(rows, axis=0).tolist()
-    return Calibration((x, y, facing + yaw), mirrored > 0.5, scale, turn_scale, veer, lag)
+    x, y, yaw, mirrored, *rest = np.median(rows, axis=0).tolist()
+    return Calibration((x, y, facing + yaw), mirrored > 0.5, *rest)

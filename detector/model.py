@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from corrobot.collectors.errors import InputError
 from corrobot.collectors.records import Topic
-from corrobot.detector.cues.catalogue import CUES, FEATURES
+from corrobot.detector.cues.catalogue import CUES, FEATURES, INDEX
 from corrobot.detector.cues.scanner import SCAN_RATE
 from corrobot.detector.findings import Modality
 from corrobot.detector.learning.thresholds import caution
@@ -24,8 +24,8 @@ from corrobot.detector.migration import in_todays_units, with_all_features
 from corrobot.detector.profile import Profile
 from corrobot.detector.scoring import Weights, build_network
 
-FORMAT = 3
-_ADDED = {"grown": 2, "reversed": 2, "lone": 3, "gap": 3}  # the first format with each cue
+FORMAT = 4
+_ADDED = {"grown": 2, "reversed": 2, "lone": 3, "gap": 3, "turn_steady": 4}  # the first format with each
 LARGEST_FILE = 64 << 20
 MOST_STEPS = 50
 Architecture = Literal["compact", "graph"]
@@ -81,6 +81,8 @@ def _migrated(format: int, card: Card, weights: Weights) -> tuple[Card, Weights]
     added = [name for name, since in _ADDED.items() if format < since]
     thresholds = card.thresholds | dict.fromkeys(added, caution(card.false_alerts_per_hour))
     floors = {cue.name: thresholds[cue.name] * cue.resolution for cue in CUES} | card.floors
+    # Without the wheels' wander, which came with it, that cue must be as coarse as the next shorter one.
+    floors["turn_steady"] = thresholds["turn_steady"] * CUES[INDEX["turn_lasting"]].resolution
     weights = with_all_features(weights, card.features, card.steps)
     if format == 1:
         weights = in_todays_units(weights, {"jumped": 45.0, "stopped": 12.0}, card.steps)

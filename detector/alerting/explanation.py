@@ -16,7 +16,8 @@ from corrobot.detector.findings import Evidence, Incident, Modality, Pattern, Se
 from corrobot.detector.geometry.tracker import STANDING
 
 MOST_EVIDENCE = 6
-COMPARED = {"speed": 2.7, "speed_lasting": 5.4, "turn": 2.7, "turn_lasting": 5.4}  # seconds that each spans
+# The seconds that each spans.
+COMPARED = {"speed": 2.7, "speed_lasting": 5.4, "turn": 2.7, "turn_lasting": 5.4, "turn_steady": 8.4}
 
 # One attack trips many cues: a frozen scan also disagrees with the wheels. The earliest here names it.
 _EXPLAINS = (
@@ -24,7 +25,7 @@ _EXPLAINS = (
     *("node_taken_over", "new_commander", "unlisted_publisher", "contested", "flood", "new_setter"),
     *("spikes", "jumped", "stayed", "appeared", "lone", "grown", "gone", "vanished"),
     *("dark", "dark_lasting", "unlit", "erased", "gap"),
-    *("late", "delayed", "thinned", "reversed", "speed", "speed_lasting", "turn", "turn_lasting", "riding"),
+    *("late", "delayed", "thinned", "reversed", *COMPARED, "riding"),
     *("imu", "twist", "twist_turn", "joints"),
     *("altered_message", "second_source", "enumeration", "new_publisher", "silent"),
 )

@@ -56,6 +56,7 @@ SCANNER_CUES = (
     Cue("turn_lasting", "motion", "°/s", 2.3, P.SPOOFED_MOTION, f"{_TURN}, over 5 s", True, 1.3, 1.0),
     Cue("turn_creep", "motion", "°/s", 0.7, P.SPOOFED_MOTION, f"{_TURN}, over 40 s", True, None, slow=True),
     Cue("turn_sum", "motion", "°/s", 1.2, P.SPOOFED_MOTION, f"{_TURN}, over 90 s", True, None, slow=True),
+    Cue("turn_steady", "motion", "°/s", 1.3, P.SPOOFED_MOTION, f"{_TURN}, over 8 s", True, None),
     Cue("reversed", "motion", "m", 0.5, P.SPOOFED_MOTION, "way driven opposite to the wheels", urgent=2.0),
 )
 WITNESS_CUES = (
@@ -105,16 +106,15 @@ FINEST = {
     "grown": 0.22,
     "lone": 0.12,
     "gap": 0.17,
-    "spikes": 2.6,
+    "spikes": 2.3,
     "dark": 18.0,
     "dark_lasting": 9.0,
     "speed": 9.0,
     "speed_lasting": 6.0,
     "speed_sum": 6.0,
-    "turn": 2.8,
-    "turn_lasting": 1.2,
     "turn_creep": 0.55,
     "turn_sum": 0.7,
+    "turn_steady": 0.85,
 }
 
 # Name, modality and typical size. The first three say whether the modality is there.

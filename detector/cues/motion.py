@@ -10,34 +10,49 @@ from corrobot.detector.cues.catalogue import CUES, INDEX
 from corrobot.detector.cues.persistence import channels, lessened, persist, retract
 from corrobot.detector.geometry import tracker
 
-SPANS = QUICK, LASTING, CREEP, SUM = range(4)  # the cues of speed, and those of turning, in this order
+# The cues of turning, in order. Those of speed lack the last: slopes and loads outlast it.
+QUICK, LASTING, CREEP, SUM, STEADY = range(5)
 _SPEED, _TURN, _REVERSED = INDEX["speed"], INDEX["turn"], INDEX["reversed"]
-_SPEEDS, _TURNS = (tuple(CUES[first + span].resolution for span in SPANS) for first in (_SPEED, _TURN))
-# For each span: the share of a turn by which honest wheels are off, and the seconds that a radian counts for.
-SKIDS, BLURS = (0.02, 0.02, 0.01, 0.01), (0.7, 0.3, 0.3, 0.3)
+_SPEEDS, _TURNS = (tuple(cue.resolution for cue in CUES[first:][:STEADY]) for first in (_SPEED, _TURN))
+# For each span:
+SKIDS = 0.02, 0.02, 0.01, 0.01, 0.02  # the share of a turn by which honest wheels are off
+BLURS = 0.7, 0.3, 0.3, 0.3, 0.0  # the seconds that a radian counts for
+WANDERS = 2.5, 2.0, 0.8, 0.6, 1.4  # how many times their usual wander they reach
 FORGETTING = 2.0  # seconds in which a reversal fades
 
 
 def motion_channels() -> Floats:
-    return np.vstack([channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)] * 2 + [channels(8.0)])
+    """Those of speed, those of turning, and one for how long the short spans have shown something."""
+    both = [channels(0.9, 1.8, 13.0), channels(30.0, trimmed=False)]
+    return np.vstack([*both, *both, channels(2.8, 8.0)])
 
 
 @compiled
 def _spread_over_spans(
-    lasting: Floats, error: float, divisor: float, turned: float, seconds: float, creep: float, out: Floats
+    lasting: Floats,
+    error: float,
+    divisor: float,
+    turned: float,
+    wandered: float,
+    seconds: float,
+    creep: float,
+    out: Floats,
 ) -> None:
     for span in range(len(lasting)):
         blurred = divisor + BLURS[span] * abs(turned) if divisor else 0.0
-        out[span] = persist(lasting[span], error, blurred, seconds, SKIDS[span] * math.degrees(turned))
+        skid, wander = SKIDS[span] * math.degrees(turned), WANDERS[span] * math.degrees(wandered)
+        out[span] = persist(lasting[span], error, blurred, seconds, skid, wander)
     # Wear and a load shift the wheels for good. That is for the long spans to report.
     usual = min(abs(out[CREEP]), creep)
-    for span in (QUICK, LASTING):
-        if out[span] * out[CREEP] > 0:
+    for span in range(len(lasting)):
+        if span not in (CREEP, SUM) and out[span] * out[CREEP] > 0:
             out[span] = lessened(out[span], usual)
 
 
 @compiled
-def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floats, out: Floats) -> None:
+def compare_motion(
+    measures: Floats, wheels: Pose, wander: float, seconds: float, lasting: Floats, out: Floats
+) -> None:
     """Fill in the cues of speed and turning. `wheels` starts with NaN where they are not known."""
     forward, left, turn = measures[tracker.FORWARD], measures[tracker.LEFT], measures[tracker.TURN]
     fit = measures[tracker.FIT]
@@ -48,7 +63,7 @@ def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floa
     turned = min(abs(turn), abs(wheels[2]))
     too_long = travelled = backed = 0.0
     # At a crawl and in a spin, millimetres of play would be a large share of the way.
-    if compared and measures[tracker.CONSTRAINED] and fit > 0.7 and way > 0.08 * seconds + 0.2 * turned:
+    if compared and measures[tracker.CONSTRAINED] and fit > 0.7 and way > 0.08 * seconds + 0.1 * turned:
         if by_lidar < -0.5 * by_wheels < 0:
             backed = min(-by_lidar, 2 * by_wheels)
         else:
@@ -58,17 +73,19 @@ def compare_motion(measures: Floats, wheels: Pose, seconds: float, lasting: Floa
     moving = max(way, abs(turn), abs(wheels[2])) > 0.005 * seconds
     watched = seconds if compared and moving else 0.0
 
-    speeds, turns = out[_SPEED : _SPEED + 4], out[_TURN : _TURN + 4]
+    speeds, turns = out[_SPEED : _SPEED + 4], out[_TURN : _TURN + 5]
     shown = 0.0
     for span in (QUICK, LASTING):
         shown = max(shown, abs(speeds[span]) / _SPEEDS[span], abs(turns[span]) / _TURNS[span])
-    # What the short spans show for a moment must not linger in the long ones.
-    if persist(lasting[8], 1.0 * (shown > 1.1), 1.0, seconds) < 0.5 and shown > 1.1:
+    # What the short spans show for a moment must not linger in the long ones. What goes on shows less, once
+    # the creep is taken off it, and must not pass for a run of moments.
+    if persist(lasting[9], 1.0 * (shown > 0.6), 1.0, seconds) < 0.5 and shown > 1.1:
         for channel in (CREEP, SUM, 4 + CREEP, 4 + SUM):
             retract(lasting[channel])
-    _spread_over_spans(lasting[:4], too_long, travelled, 0.0, seconds, _SPEEDS[CREEP], speeds)
+    _spread_over_spans(lasting[:4], too_long, travelled, 0.0, 0.0, seconds, _SPEEDS[CREEP], speeds)
     drift, turned = math.degrees(wheels[2] - turn), math.copysign(turned, turn)
-    _spread_over_spans(lasting[4:8], drift, watched, turned, seconds, _TURNS[CREEP], turns)
+    wandered = wander * min(abs(by_wheels), abs(by_lidar))
+    _spread_over_spans(lasting[4:9], drift, watched, turned, wandered, seconds, _TURNS[CREEP], turns)
     # The steps around a jolt still add up, since one of them may make up for the steps before.
     if measures[tracker.SHAKEN]:
         speeds[QUICK] = turns[QUICK] = 0.0

@@ -12,9 +12,9 @@ from corrobot.detector.geometry.shapes import ramp
 
 PARTS = 4  # buckets in a span
 BUCKETS = 3 * PARTS
-# A channel is a row: its buckets' errors, divisors and plays, with the open bucket last in each.
-_ERRORS, _DIVISORS, _PLAYS = range(0, 3 * (BUCKETS + 1), BUCKETS + 1)
-_SPAN, _TRIMMED, _FILLED, _IDLE, _VALUE = range(3 * (BUCKETS + 1), 3 * (BUCKETS + 1) + 5)
+# A channel is a row: its buckets' errors, divisors, plays and noises, with the open bucket last in each.
+_ERRORS, _DIVISORS, _PLAYS, _NOISES = range(0, 4 * (BUCKETS + 1), BUCKETS + 1)
+_SPAN, _TRIMMED, _FILLED, _IDLE, _VALUE = range(4 * (BUCKETS + 1), 4 * (BUCKETS + 1) + 5)
 
 
 def channels(*spans: float, trimmed: bool = True) -> Floats:
@@ -67,14 +67,19 @@ def _lasting(channel: Floats) -> float:
         lowest, highest, strongest = min(lowest, counted), max(highest, counted), max(strongest, abs(mean))
     mildest = max(lowest, 0.0) + min(highest, 0.0)
     # Slipping comes in bursts of very different sizes, and a lie of one size.
-    return mildest * (ramp(abs(mildest) / strongest, 0.1, 0.38) if channel[_TRIMMED] else 1.0)
+    lasting = mildest * (ramp(abs(mildest) / strongest, 0.15, 0.5) if channel[_TRIMMED] else 1.0)
+    noise = channel[_NOISES : _NOISES + BUCKETS].sum() / channel[_DIVISORS : _DIVISORS + BUCKETS].sum()
+    return math.copysign(math.sqrt(max(lasting**2 - noise**2, 0.0)), lasting)
 
 
 @compiled
-def persist(channel: Floats, error: float, divisor: float, seconds: float, play: float = 0.0) -> float:
+def persist(
+    channel: Floats, error: float, divisor: float, seconds: float, play: float = 0.0, noise: float = 0.0
+) -> float:
     """Add one step, and give the lasting error for each unit of divisor. A zero divisor means no evidence.
 
-    As much error as a span's `play` adds up to, either way, is taken off it.
+    As much error as a span's `play` adds up to, either way, is taken off it. `noise` is taken off as an
+    independent error would be, so it hardly lessens a much larger one.
     """
     span = channel[_SPAN]
     if divisor <= 0.0:
@@ -92,13 +97,15 @@ def persist(channel: Floats, error: float, divisor: float, seconds: float, play:
         channel[_ERRORS + BUCKETS] += error * part / length
         channel[_DIVISORS + BUCKETS] += divisor * part / length
         channel[_PLAYS + BUCKETS] += play * part / length
+        channel[_NOISES + BUCKETS] += noise * part / length
         channel[_FILLED] += part
         left -= part
         if channel[_FILLED] < span / PARTS - 1e-9:
             break
         for column in range(_SPAN - 1):
             channel[column] = channel[column + 1]
-        channel[_ERRORS + BUCKETS] = channel[_DIVISORS + BUCKETS] = channel[_PLAYS + BUCKETS] = 0.0
+        for first in (_ERRORS, _DIVISORS, _PLAYS, _NOISES):
+            channel[first + BUCKETS] = 0.0
         channel[_FILLED] = 0.0
         channel[_VALUE] = _lasting(channel)
     return float(channel[_VALUE])

@@ -23,6 +23,9 @@ from corrobot.detector.profile import ScannerProfile
 SCAN_RATE = 10.0  # Hz; of a faster scanner, about so many scans are scored
 SLOWEST = 1 / 3  # seconds between scans, beyond which a span holds too few of them
 REMEMBERED = 8192  # scans, against replays
+PASSING = (
+    1.5  # percent of beams that a bush or a railing turns to spikes, for the second that it takes to pass
+)
 
 Step = tuple[int, float, Pose | None, Pose | None]  # time, length, and motion by the wheels and by the LiDAR
 WHEELS, LIDAR = range(2)
@@ -35,7 +38,13 @@ _FROZEN, _REPLAYED, _HAS_LIDAR = INDEX["frozen"], INDEX["replayed"], INDEX["has_
 
 @compiled
 def _judge(
-    measures: Floats, wheels: Pose, seconds: float, lateness: float, lasting: Floats, out: Floats
+    measures: Floats,
+    wheels: Pose,
+    wander: float,
+    seconds: float,
+    lateness: float,
+    lasting: Floats,
+    out: Floats,
 ) -> None:
     for width in range(6):
         out[_APPEARED + width] = measures[tracker.WIDTHS + width]
@@ -44,11 +53,13 @@ def _judge(
     out[_DARK] = math.degrees(measures[tracker.DARK])
     out[_DARK + 1] = math.degrees(measures[tracker.DARK_LASTING])
     out[_JUMPED] = 100 * measures[tracker.JUMPED]
-    out[_SPIKES] = 100 * persist(lasting[0], measures[tracker.SPIKES], 1.0, seconds)
-    out[_LATE] = max(persist(lasting[1], lateness, 1.0, seconds), 0.0)
+    spikes = 100 * measures[tracker.SPIKES]
+    brief, held = persist(lasting[0], spikes, 1.0, seconds), persist(lasting[1], spikes, 1.0, seconds)
+    out[_SPIKES] = max(brief - PASSING, held)
+    out[_LATE] = max(persist(lasting[2], lateness, 1.0, seconds), 0.0)
     for context in range(3):
         out[_FIT + context] += min(seconds, 1.0) * (measures[tracker.FIT + context] - out[_FIT + context])
-    compare_motion(measures, wheels, seconds, lasting[2:], out)
+    compare_motion(measures, wheels, wander, seconds, lasting[3:], out)
 
 
 class ScannerCues:
@@ -66,7 +77,7 @@ class ScannerCues:
         self.features: Floats = np.zeros(len(FEATURES))
         self.features[_HAS_LIDAR] = 1.0
         self.steps: deque[Step] = deque(maxlen=100)
-        self._lasting = np.vstack([channels(0.3, 1.0), motion_channels()])
+        self._lasting = np.vstack([channels(0.3, 0.9, 1.0), motion_channels()])
         self._fingerprints = np.zeros((REMEMBERED, 2), np.uint32)
         self._count = 0
         self._shape: tuple[float, ...] | None = None
@@ -145,7 +156,7 @@ class ScannerCues:
         measures = self.tracker.step(scan, wheels, seconds)
         lateness = self.clock.age - odometry.clock.age if self._pose else 0.0
         trusted = wheels if wheels and fitting.ready else (math.nan, 0.0, 0.0)
-        _judge(measures, trusted, seconds, lateness, self._lasting, self.features)
+        _judge(measures, trusted, calibration.wander, seconds, lateness, self._lasting, self.features)
         forward, left, turn, matched, constrained = measures[: tracker.FIT].tolist()
         self.steps.append((time, seconds, wheels, (forward, left, turn) if matched else None))
         if fitting.learning and matched and wheels and self._pose:

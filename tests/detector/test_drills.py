@@ -55,6 +55,23 @@ def test_a_longer_baseline_catches_weak_drills_and_does_not_call(kind):
     assert {alert.severity for alert in raised} == {Severity.LOW}
 
 
+def test_a_weak_drift_is_a_lead_after_a_short_baseline_and_says_both_rates():
+    found, raised = drilled("drifting_odometry", drive(4, 200), strength=0.33)
+    assert sum(catch.named for catch in found) >= 0.6 * len(found)
+    assert {(alert.severity, alert.evidence[0].cue) for alert in raised} == {(Severity.LOW, "turn_steady")}
+    assert re.fullmatch(
+        r"The wheels report .*°/s .* but the LiDAR shows .*°/s .*, for 8 s\.", raised[0].reason
+    )
+
+
+@pytest.mark.parametrize(
+    ("seconds", "strength", "caught"), [(1.5, 0.25, False), (5, 0.25, True), (1.5, 1, True)]
+)
+def test_a_few_spikes_must_last_and_many_need_not(seconds, strength, caught):
+    found, _ = drilled("false_returns", drive(4, 200), seasoned(), strength, Schedule(length=seconds))
+    assert {catch.delay is not None for catch in found} == {caught}
+
+
 def test_an_obstacle_that_grows_from_a_point_is_caught_and_drawn():
     make = partial(stealth.GrowingObstacle, knobs=(0.5, 0.5))
     found, raised = drilled("growing", drive(4, 200), seasoned(), make=make)
@@ -188,11 +205,14 @@ def test_an_odd_first_scan_does_not_blind_the_scanner(odd):
 
 def test_a_slow_scanner_is_judged_at_the_resolutions():
     slow = [r for r in drive(4, 200) if not isinstance(r, Scan) or round((r.stamp - START) / 1e8) % 4 == 0]
-    found, _ = drilled("drifting_odometry", slow, seasoned(), strength=0.38)
+    found, _ = drilled("drifting_odometry", slow, seasoned(), strength=0.22)
     assert [catch.delay for catch in found] == [None] * len(found)
+    found, _ = drilled("drifting_odometry", drive(4, 200), seasoned(), strength=0.22)
+    assert any(catch.named for catch in found)
 
 
-def test_a_lie_under_a_marked_size_still_adds_up():
+@pytest.mark.parametrize("strength", [0.45, 0.5, 0.6, 0.7])
+def test_a_lie_under_a_marked_size_still_adds_up(strength):
     trained = Model(replace(model().card, accepted={"speed": 25.0, "speed_lasting": 25.0}), model().weights)
-    (catch,), _ = drilled("scaled_odometry", drive(4, 200), trained, 0.6, Schedule(5, 180, 99))
+    (catch,), _ = drilled("scaled_odometry", drive(4, 200), trained, strength, Schedule(5, 180, 99))
     assert catch.named

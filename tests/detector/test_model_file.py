@@ -63,13 +63,15 @@ def test_weights_in_other_units_expect_the_same_seconds():
     assert after[index :: len(CUES)] * CUES[index].resolution == pytest.approx(before * 12, rel=1e-4)
 
 
-@pytest.mark.parametrize("format", [2, 3])
+@pytest.mark.parametrize("format", [2, 3, 4])
 def test_a_later_file_opens_whole_and_works(format):
     path = VERSION_1.with_name(f"format-{format}.model")
     stored = Model.load(path)
     assert stored.digest == hashlib.sha256(path.read_bytes()).hexdigest()
     assert stored.describe()["format"] == format and stored.card.floors["stayed"] < 0.2
     assert (stored.card.floors["lone"] == CUES[INDEX["lone"]].resolution) == (format == 2)
+    assert (stored.card.floors["turn_steady"] == CUES[INDEX["turn_lasting"]].resolution) == (format < 4)
+    assert (stored.card.profile.scanners[0].calibration.wander == 0) == (format < 4)
     assert alerts(drive(), stored) == []
     assert alerts(drive(2, 30, "frozen_scan"), stored)[0].pattern is Pattern.FROZEN_SENSOR
 

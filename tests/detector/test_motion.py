@@ -12,8 +12,8 @@ from corrobot.detector.geometry import tracker
 STEP = 0.1  # seconds
 
 
-def peak(cue, errors, turning=0.0, shaken=False):
-    """At 0.5 m/s. The wheels' error in each step and the true turning are in degrees a second."""
+def peak(cue, errors, turning=0.0, shaken=False, wander=0.0):
+    """At 0.5 m/s. The errors and the true turning are in degrees a second, the wander in degrees a metre."""
     measures, lasting, out = np.zeros(tracker.MEASURES), motion_channels(), np.zeros(len(FEATURES))
     measures[[tracker.MATCHED, tracker.CONSTRAINED, tracker.FIT]] = 1.0
     measures[[tracker.FORWARD, tracker.TURN, tracker.SHAKEN]] = (
@@ -23,14 +23,29 @@ def peak(cue, errors, turning=0.0, shaken=False):
     )
     values = []
     for error in errors:
-        compare_motion(measures, (0.5 * STEP, 0.0, math.radians(turning + error) * STEP), STEP, lasting, out)
+        wheels = (0.5 * STEP, 0.0, math.radians(turning + error) * STEP)
+        compare_motion(measures, wheels, math.radians(wander), STEP, lasting, out)
         values.append(abs(out[INDEX[cue]]))
     return max(values)
 
 
-@pytest.mark.parametrize("cue", ["turn", "turn_lasting"])
+@pytest.mark.parametrize("cue", ["turn", "turn_lasting", "turn_steady"])
 def test_a_steady_drift_counts_in_full(cue):
-    assert peak(cue, [3.0] * 80) == pytest.approx(3.0)
+    assert peak(cue, [3.0] * 100) == pytest.approx(3.0)
+
+
+def test_a_drift_of_five_seconds_is_not_steady():
+    assert peak("turn_steady", [0.0] * 100 + [3.0] * 50 + [0.0] * 100) < 0.3
+
+
+@pytest.mark.parametrize("cue", ["turn", "turn_lasting", "turn_steady", "turn_creep", "turn_sum"])
+def test_what_the_wheels_usually_wander_is_no_drift_over_any_span(cue):
+    assert peak(cue, [0.25] * 1000) == pytest.approx(0.25)
+    assert peak(cue, [0.25] * 1000, wander=1.0) == 0
+
+
+def test_wander_hardly_lessens_a_large_drift():
+    assert peak("turn_steady", [5.0] * 100, wander=1.0) == pytest.approx(math.sqrt(5**2 - 0.7**2))
 
 
 def test_a_shaken_match_quiets_the_shortest_span_alone():
