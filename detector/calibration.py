@@ -15,7 +15,6 @@ from corrobot.detector.compiled import Floats
 # One step of a drive is a row: its moment and length in seconds, the scanner's motion by scan matching,
 # whether the scene constrained that along the way, and the odometry's pose with the moment it was read at.
 AT, SECONDS, FORWARD, LEFT, TURN, CONSTRAINED, READ_AT, X, Y, YAW = range(10)
-MOST_WANDER = math.radians(2.5)  # for each metre, so that a liar in training gains little
 
 
 class Calibration(Struct, frozen=True):
@@ -107,13 +106,16 @@ def _wheel_steps(rows: Floats, shift: float) -> Floats:
 
 
 def _wander(rows: Floats, errors: Floats, moving: NDArray[np.bool_]) -> float:
-    """The heading's error for each metre that four in five straight stretches stay within."""
+    """The heading's error for each metre that about four in five straight stretches stay within.
+
+    It is told from their median, so that a lie in less than half of them cannot widen it much.
+    """
     steps = np.column_stack([errors, np.hypot(rows[:, FORWARD], rows[:, LEFT]), np.abs(rows[:, TURN])])
     error, way, turned = _spans(rows, steps, moving, 4.0).T
     straight = (way > 0.4) & (turned < 0.45 * way)
     if not straight.any():
         return 0.0
-    return min(float(np.quantile(np.abs(error[straight]) / way[straight], 0.8)), MOST_WANDER)
+    return 1.9 * float(np.median(np.abs(error[straight]) / way[straight]))
 
 
 def calibrate(rows: Floats, guess: Calibration) -> Calibration:

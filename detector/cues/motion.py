@@ -13,7 +13,9 @@ from corrobot.detector.geometry import tracker
 # The cues of turning, in order. Those of speed lack the last: slopes and loads outlast it.
 QUICK, LASTING, CREEP, SUM, STEADY = range(5)
 _SPEED, _TURN, _REVERSED = INDEX["speed"], INDEX["turn"], INDEX["reversed"]
-_SPEEDS, _TURNS = (tuple(cue.resolution for cue in CUES[first:][:STEADY]) for first in (_SPEED, _TURN))
+_SPEEDS, _TURNS = (
+    tuple(cue.resolution for cue in cues) for cues in (CUES[_SPEED:_TURN], CUES[_TURN:_REVERSED])
+)
 # For each span:
 SKIDS = 0.02, 0.02, 0.01, 0.01, 0.02  # the share of a turn by which honest wheels are off
 BLURS = 0.7, 0.3, 0.3, 0.3, 0.0  # the seconds that a radian counts for
@@ -40,7 +42,9 @@ def _spread_over_spans(
 ) -> None:
     for span in range(len(lasting)):
         blurred = divisor + BLURS[span] * abs(turned) if divisor else 0.0
-        skid, wander = SKIDS[span] * math.degrees(turned), WANDERS[span] * math.degrees(wandered)
+        skid = SKIDS[span] * math.degrees(turned)
+        # Bounded, since the wheels may have lied while their wander was measured.
+        wander = min(WANDERS[span] * math.degrees(wandered), _TURNS[span] * seconds)
         out[span] = persist(lasting[span], error, blurred, seconds, skid, wander)
     # Wear and a load shift the wheels for good. That is for the long spans to report.
     usual = min(abs(out[CREEP]), creep)
@@ -63,7 +67,7 @@ def compare_motion(
     turned = min(abs(turn), abs(wheels[2]))
     too_long = travelled = backed = 0.0
     # At a crawl and in a spin, millimetres of play would be a large share of the way.
-    if compared and measures[tracker.CONSTRAINED] and fit > 0.7 and way > 0.08 * seconds + 0.1 * turned:
+    if compared and measures[tracker.CONSTRAINED] and fit > 0.7 and way > 0.08 * seconds + 0.2 * turned:
         if by_lidar < -0.5 * by_wheels < 0:
             backed = min(-by_lidar, 2 * by_wheels)
         else:
@@ -73,7 +77,7 @@ def compare_motion(
     moving = max(way, abs(turn), abs(wheels[2])) > 0.005 * seconds
     watched = seconds if compared and moving else 0.0
 
-    speeds, turns = out[_SPEED : _SPEED + 4], out[_TURN : _TURN + 5]
+    speeds, turns = out[_SPEED:_TURN], out[_TURN:_REVERSED]
     shown = 0.0
     for span in (QUICK, LASTING):
         shown = max(shown, abs(speeds[span]) / _SPEEDS[span], abs(turns[span]) / _TURNS[span])

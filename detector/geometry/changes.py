@@ -153,7 +153,7 @@ def start_following(
                     continue
                 shape = _standing_free(now, members, width, clearance)
                 stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
-                if count >= 5 and not dark and bulge(now, members) > 0.15 * width:
+                if count >= 5 and bulge(now, members) > 0.15 * width:
                     # A false match shifts walls, and a bump shows the floor. Neither makes a round thing.
                     sure = nearness(math.hypot(x, y)) * min(2 * trust, 1.0)
                 width = _new_width(now, members, width, dark, clearance)

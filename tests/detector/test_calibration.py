@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from corrobot.detector.calibration import MOST_WANDER, Calibration, calibrate, consensus
+from corrobot.detector.calibration import Calibration, calibrate, consensus
 
 STEP = 0.2  # seconds
 TIMES = np.arange(1500) * STEP
@@ -28,15 +28,11 @@ def test_a_constant_veer_is_no_wander():
 @pytest.mark.parametrize("speed", [0.3, 1.5])
 def test_the_wander_is_for_each_metre_at_any_speed(speed):
     found = fitted(3.0 + np.sin(TIMES * math.tau / 60), speed)
-    assert math.degrees(found.wander) == pytest.approx(math.sin(0.8 * math.pi / 2), abs=0.1)
+    assert math.degrees(found.wander) == pytest.approx(1.9 * math.sqrt(0.5), abs=0.1)
 
 
-def test_a_short_lie_in_training_does_not_widen_the_wander():
-    assert math.degrees(fitted(10.0 * (TIMES % 150 < 12)).wander) < 0.05
-
-
-def test_a_long_lie_widens_it_only_so_far():
-    assert fitted(15.0 * np.sin(TIMES * math.tau / 60)).wander == MOST_WANDER
+def test_a_lie_for_a_quarter_of_the_time_does_not_widen_the_wander():
+    assert math.degrees(fitted(10.0 * (TIMES % 40 < 10)).wander) < 0.05
 
 
 def test_a_drive_in_circles_says_nothing_of_it():

@@ -44,6 +44,10 @@ def test_what_the_wheels_usually_wander_is_no_drift_over_any_span(cue):
     assert peak(cue, [0.25] * 1000, wander=1.0) == 0
 
 
+def test_no_wander_hides_more_than_a_resolution():
+    assert peak("turn_lasting", [5.0] * 100, wander=100.0) == pytest.approx(math.sqrt(5**2 - 2.3**2))
+
+
 def test_wander_hardly_lessens_a_large_drift():
     assert peak("turn_steady", [5.0] * 100, wander=1.0) == pytest.approx(math.sqrt(5**2 - 0.7**2))
 
