@@ -1,12 +1,15 @@
 """CPU time on one core, side by side with PyOD's AutoEncoder."""
 
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 from msgspec.structs import replace
 
-from benchmarks.detector.recordings import Part, model_of
+from benchmarks.commands import cost, save_drive
+from benchmarks.detector.recordings import FOLDER, Part, model_of
 from benchmarks.detector.tables import show
 from corrobot.collectors.records import Cloud, Scan
 from corrobot.detector import Detector, warm_up
@@ -50,6 +53,14 @@ def _dense(record, random):
     return replace(record, points=points + random.normal(0, 0.005, points.shape).astype(np.float32))
 
 
+def _commands(folder):
+    model = folder / "intel.model"
+    yield "`train` on the Intel lab's 45 min", cost("train", FOLDER / "intel-lab.mcap", "--model", model)
+    for minutes in (10, 100):
+        run = save_drive(folder / str(minutes), "2d", minutes)
+        yield f"`detect` on {minutes} simulated min", cost("detect", run / "robot.mcap", "--model", model)
+
+
 def speed():
     from pyod.models.auto_encoder import AutoEncoder
 
@@ -73,3 +84,5 @@ def speed():
         own, theirs = np.median([(ours(), _peer_step(peer, windows, pause)) for _ in range(ROUNDS)], axis=0)
         rows.append([name, f"{own:.0f} µs", f"{theirs:.0f} µs", f"{theirs / own:.2f}"])
     show("One step", ["scan", "cues, model and incident", "PyOD scoring one window", "times as fast"], rows)
+    with TemporaryDirectory() as folder:
+        show("Whole commands", ["command", "wall time (CPU), peak memory"], list(_commands(Path(folder))))

@@ -102,16 +102,20 @@ def appeared(sweeps):
 
 
 def test_a_round_object_counts_in_full_after_a_leap_of_the_match_and_a_flat_one_half():
-    def after(leap, posts=(), flat=False):
+    def after(leap, posts=(), flat=False, open_sky=False):
         sweeps = [room(ANGLES, posts * (n >= 0)) for n in range(-ONSET, 8)]
         for ranges in sweeps[ONSET:] * flat:
             ranges[160:200] = 1.5 / np.cos(ANGLES[160:200])
+        for ranges in sweeps * open_sky:
+            ranges[175:230][ranges[175:230] > 2] = np.inf
         if leap:
             sweeps[ONSET - 5] = np.minimum(sweeps[ONSET - 5], 3.25 / np.cos(ANGLES).clip(1e-9))
         return appeared(sweeps)
 
     post = ((1.5, 0.3, 0.25),)
     assert after(True, post) == pytest.approx(after(False, post), rel=0.01) and after(False, post) > 0.4
+    assert after(True, post, open_sky=True) == pytest.approx(after(False, post, open_sky=True), rel=0.01)
+    assert after(False, post, open_sky=True) > 0.25
     assert after(True, flat=True) == pytest.approx(after(False, flat=True) / 2, rel=0.01)
 
 
