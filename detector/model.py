@@ -81,8 +81,8 @@ def _migrated(format: int, card: Card, weights: Weights) -> tuple[Card, Weights]
     added = [name for name, since in _ADDED.items() if format < since]
     thresholds = card.thresholds | dict.fromkeys(added, caution(card.false_alerts_per_hour))
     floors = {cue.name: thresholds[cue.name] * cue.resolution for cue in CUES} | card.floors
-    # Without the wheels' wander, which came with it, that cue must be as coarse as the next shorter one.
-    floors["turn_steady"] = thresholds["turn_steady"] * CUES[INDEX["turn_lasting"]].resolution
+    if "turn_steady" in added:  # without the wheels' wander, it must be as coarse as the next shorter span
+        floors["turn_steady"] = thresholds["turn_steady"] * CUES[INDEX["turn_lasting"]].resolution
     weights = with_all_features(weights, card.features, card.steps)
     if format == 1:
         weights = in_todays_units(weights, {"jumped": 45.0, "stopped": 12.0}, card.steps)
