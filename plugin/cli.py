@@ -4,12 +4,12 @@ import argparse
 import importlib
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
 from corrobot import __version__
 from corrobot.collectors.errors import InputError
+from corrobot.stopping import stoppable
 from corrobot.terminal import say
 
 COMMANDS = {
@@ -75,9 +75,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack ° or a name's letters
-    usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that temporary files are removed
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        with stoppable():
+            return _run(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
         return 141
     except InputError as error:
@@ -86,7 +86,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         say(f"corrobot: {error.filename}: {error.strerror}" if error.filename else f"corrobot: {error}")
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt:  # an event loop puts Python's own handler back when it closes
         return 130
-    finally:
-        signal.signal(signal.SIGTERM, usual)
