@@ -10,8 +10,8 @@ from corrobot.detector.cues.catalogue import CUES, INDEX
 from corrobot.detector.cues.persistence import channels, lessened, persist, retract
 from corrobot.detector.geometry import tracker
 
-# The cues of turning, in order. Those of speed lack the last: slopes and loads outlast it.
-QUICK, LASTING, CREEP, SUM, STEADY = range(5)
+# The cues of speed, in order. Turning has these and a fifth, over 8 s, which slopes and loads would outlast.
+QUICK, LASTING, CREEP, SUM = range(4)
 _SPEED, _TURN, _REVERSED = INDEX["speed"], INDEX["turn"], INDEX["reversed"]
 _SPEEDS, _TURNS = (
     tuple(cue.resolution for cue in cues) for cues in (CUES[_SPEED:_TURN], CUES[_TURN:_REVERSED])
@@ -78,18 +78,20 @@ def compare_motion(
     watched = seconds if compared and moving else 0.0
 
     speeds, turns = out[_SPEED:_TURN], out[_TURN:_REVERSED]
+    of_speed, of_turning = lasting[: len(speeds)], lasting[len(speeds) : -1]
     shown = 0.0
     for span in (QUICK, LASTING):
         shown = max(shown, abs(speeds[span]) / _SPEEDS[span], abs(turns[span]) / _TURNS[span])
     # What the short spans show for a moment must not linger in the long ones. What goes on shows less, once
     # the creep is taken off it, and must not pass for a run of moments.
-    if persist(lasting[9], 1.0 * (shown > 0.6), 1.0, seconds) < 0.5 and shown > 1.1:
-        for channel in (CREEP, SUM, 4 + CREEP, 4 + SUM):
-            retract(lasting[channel])
-    _spread_over_spans(lasting[:4], too_long, travelled, 0.0, 0.0, seconds, _SPEEDS[CREEP], speeds)
+    if persist(lasting[-1], 1.0 * (shown > 0.6), 1.0, seconds) < 0.5 and shown > 1.1:
+        for span in (CREEP, SUM):
+            retract(of_speed[span])
+            retract(of_turning[span])
+    _spread_over_spans(of_speed, too_long, travelled, 0.0, 0.0, seconds, _SPEEDS[CREEP], speeds)
     drift, turned = math.degrees(wheels[2] - turn), math.copysign(turned, turn)
     wandered = wander * min(abs(by_wheels), abs(by_lidar))
-    _spread_over_spans(lasting[4:9], drift, watched, turned, wandered, seconds, _TURNS[CREEP], turns)
+    _spread_over_spans(of_turning, drift, watched, turned, wandered, seconds, _TURNS[CREEP], turns)
     # The steps around a jolt still add up, since one of them may make up for the steps before.
     if measures[tracker.SHAKEN]:
         speeds[QUICK] = turns[QUICK] = 0.0

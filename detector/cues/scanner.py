@@ -23,9 +23,7 @@ from corrobot.detector.profile import ScannerProfile
 SCAN_RATE = 10.0  # Hz; of a faster scanner, about so many scans are scored
 SLOWEST = 1 / 3  # seconds between scans, beyond which a span holds too few of them
 REMEMBERED = 8192  # scans, against replays
-PASSING = (
-    1.5  # percent of beams that a bush or a railing turns to spikes, for the second that it takes to pass
-)
+PASSING = 1.5  # percent of beams that a bush or a railing turns to spikes, while the robot passes it
 
 Step = tuple[int, float, Pose | None, Pose | None]  # time, length, and motion by the wheels and by the LiDAR
 WHEELS, LIDAR = range(2)

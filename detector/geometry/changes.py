@@ -136,7 +136,8 @@ def start_following(
                 width = _lost_width(last, own, members, covered)
             radius = min(width, 1.0) / 2 + 0.15 + WALKING * seconds
             moved = moving_near(now if side else last, marks[1 - side], x, y, radius)
-            sure = nearness(math.hypot(x, y)) * trust
+            near = nearness(math.hypot(x, y))
+            sure = near * trust
             if side:
                 depth = _depth(now, bearings, own, members)
                 shape = depth * smoothness(last, members) * (1.0 if _joined_ends(last, members) == 2 else 0.6)
@@ -155,7 +156,7 @@ def start_following(
                 stillness.enter(trials, side, width, sure * shape, x, y, members, covered)
                 if count >= 5 and bulge(now, members) > 0.15 * width:
                     # A false match shifts walls, and a bump shows the floor. Neither makes a round thing.
-                    sure = nearness(math.hypot(x, y)) * min(2 * trust, 1.0)
+                    sure = near * min(2 * trust, 1.0)
                 width = _new_width(now, members, width, dark, clearance)
             width = (width - 2 * moved) * sure
             if math.hypot(x, y) < loading:
